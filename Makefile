@@ -1,0 +1,50 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
+FOLDERS := agent clients protocol relay tools
+
+.PHONY: demo test lint fuzz bench lock system-packages
+
+demo: .venv/.runtime
+	@$(BIN)/labhand demo
+
+test: .venv/.dev system-packages
+	$(BIN)/pytest -n auto
+
+lint: .venv/.dev .cache/src/labhand
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --cache-dir .cache/import-linter
+
+fuzz: .venv/.dev system-packages
+	$(BIN)/pytest -n auto -m hypothesis --hypothesis-profile=long --timeout=0
+
+bench: .venv/.dev system-packages
+	$(BIN)/python -m bench
+
+lock: .venv/.dev
+	$(BIN)/uv pip compile $(LOCK_FLAGS) pyproject.toml -o build/requirements.txt
+	$(BIN)/uv pip compile $(LOCK_FLAGS) pyproject.toml --group dev -c build/requirements.txt -o build/requirements-dev.txt
+LOCK_FLAGS := --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
+
+system-packages:
+	@sh build/system-packages.sh
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("labhand needs Python 3.11 or later: run make PYTHON=/path/to/python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/.runtime: build/requirements.txt pyproject.toml | $(BIN)/pip
+	$(PIP) install --require-hashes -r build/requirements.txt
+	$(PIP) install --no-deps --editable .
+	@touch $@
+
+.venv/.dev: build/requirements-dev.txt .venv/.runtime
+	$(PIP) install --require-hashes -r build/requirements-dev.txt
+	@touch $@
+
+# The wheel installs the top-level folders under `labhand`; mypy and editors need that shape on disk.
+.cache/src/labhand:
+	mkdir -p $@
+	for folder in $(FOLDERS); do ln -s ../../../$$folder $@/$$folder; done

@@ -1,0 +1,29 @@
+#!/bin/sh
+# Makes sure that the real programs which the tests run against are present.
+set -eu
+PATH="$PATH:/usr/sbin:/sbin"
+
+# One line for each: a program or file, and the Debian package that has it.
+needed="
+adb adb
+busybox busybox
+dash dash
+git git
+ip iproute2
+mksh mksh
+mosquitto mosquitto
+unshare util-linux
+"
+
+missing=$(echo "$needed" | while read -r wanted package; do
+    [ -z "$wanted" ] || [ -f "$wanted" ] || command -v "$wanted" >/dev/null || printf '%s ' "$package"
+done)
+[ -n "$missing" ] || exit 0
+
+if [ "$(id -u)" != 0 ] || ! command -v apt-get >/dev/null; then
+    echo "The tests need programs that are missing. On Debian or Ubuntu: sudo apt-get install $missing" >&2
+    exit 1
+fi
+apt-get update -qq
+# shellcheck disable=SC2086
+DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing

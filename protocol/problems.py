@@ -1,0 +1,50 @@
+"""The three ways in which a call ends without an answer."""
+
+from typing import ClassVar
+
+REFUSAL = "Refused, nothing was sent to the device"
+
+
+class Problem(Exception):
+    """Something the caller should hear as a sentence: what happened and what to do about it."""
+
+    outcome: ClassVar[str]
+
+    def __init__(self, code: str, cause: str, next_step: str) -> None:
+        super().__init__(code, cause, next_step)
+        self.code = code
+        self.cause = cause
+        self.next_step = next_step
+
+    @property
+    def message(self) -> str:
+        return self.cause
+
+    def __str__(self) -> str:
+        return f"{self.message} {self.next_step}"
+
+
+class Refused(Problem):
+    """Nothing was sent. The cause continues the sentence that `REFUSAL` begins."""
+
+    outcome = "refused"
+
+    @property
+    def message(self) -> str:
+        return f"{REFUSAL}: {self.cause}"
+
+
+class NoAnswer(Problem):
+    """The host or the device is silent or away."""
+
+    outcome = "no_answer"
+
+
+class Failed(Problem):
+    """It answered, but with an error or unreadably."""
+
+    outcome = "failed"
+
+
+class SetupError(Exception):
+    """A file, flag or machine is not as it must be. The text names the cause and the remedy."""
