@@ -1,0 +1,1 @@
+"""Talking to the adb server, and knowing which devices it has."""

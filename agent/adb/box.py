@@ -1,0 +1,117 @@
+"""One device on the adb server: its state, and the way to run a program on it."""
+
+import asyncio
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+
+from labhand.agent.adb import shell, states
+from labhand.agent.adb.server import AdbRefusal, AdbServer
+from labhand.agent.quoting import Argv
+from labhand.protocol.problems import Failed, NoAnswer, Problem
+from labhand.protocol.results import utc_now
+
+# A small box slows to a crawl under more.
+MAX_CONCURRENT_QUERIES = 8
+PATIENCE_S = 1.5
+_CHECK_TIMEOUT_S = 20.0
+_FACTS = {
+    "ro.product.model": "model",
+    "ro.build.fingerprint": "build",
+    "ro.build.version.sdk": "sdk",
+}
+_PROPERTY = re.compile(r"^\[([\w.]+)\]: \[(.*)\]$", re.MULTILINE)
+
+
+class Box:
+    """Lasts while adb lists the device in one state, so what it learns is never out of date."""
+
+    def __init__(
+        self, server: AdbServer, serial: str, state: str, changed: Callable[[], None]
+    ) -> None:
+        self.serial = serial
+        self.listed_state = state
+        self.facts: dict[str, str] = {}
+        self.last_contact: datetime | None = None
+        self._server = server
+        self._changed = changed
+        self._silent = False
+        self._has_shell_v2: bool | None = None
+        self._slots = asyncio.Semaphore(MAX_CONCURRENT_QUERIES)
+        self._check: asyncio.Task[None] | None = None
+
+    @property
+    def state(self) -> str:
+        return states.UNRESPONSIVE if self._silent else self.listed_state
+
+    async def run(self, argv: Argv, max_bytes: int, sending: Callable[[], None]) -> shell.Output:
+        """Has no deadline of its own: cancelling it ends the program on the device."""
+        async with self._slots:
+            return await self._run(argv, max_bytes, sending)
+
+    def start_check(self) -> asyncio.Task[None]:
+        """Ask for the device's properties, to learn what it is and whether it answers at all."""
+        if self._check is None or self._check.done():
+            self._check = asyncio.create_task(self._read_facts())
+        return self._check
+
+    async def checked(self) -> None:
+        """Returns once the device has answered a check, or has been marked unresponsive."""
+        done, _ = await asyncio.wait([self.start_check()], timeout=PATIENCE_S)
+        if not done:
+            self._set_silent(True)
+
+    def close(self) -> None:
+        if self._check is not None:
+            self._check.cancel()
+
+    async def _read_facts(self) -> None:
+        giving_up = asyncio.get_running_loop().call_later(PATIENCE_S, self._set_silent, True)
+        try:
+            with suppress(Problem, TimeoutError):
+                async with asyncio.timeout(_CHECK_TIMEOUT_S):
+                    output = await self._run(Argv("getprop"), 1024 * 1024, lambda: None)
+                properties = dict(_PROPERTY.findall(output.text))
+                self.facts = {
+                    fact: properties[key][:200] for key, fact in _FACTS.items() if key in properties
+                }
+                self._changed()
+        finally:
+            giving_up.cancel()
+
+    async def _run(self, argv: Argv, max_bytes: int, sending: Callable[[], None]) -> shell.Output:
+        try:
+            if self._has_shell_v2 is None:
+                features = await self._server.ask(f"host-serial:{self.serial}:features")
+                self._has_shell_v2 = "shell_v2" in features.split(",")
+            async with self._server.connect() as connection:
+                await connection.request(f"host:transport:{self.serial}")
+                sending()
+                run = shell.run_v2 if self._has_shell_v2 else shell.run_plain
+                output = await run(connection, argv, max_bytes)
+        except AdbRefusal as refusal:
+            raise self._explain(str(refusal)) from refusal
+        except (EOFError, ConnectionError) as error:
+            raise NoAnswer(
+                "device_disconnected",
+                f"The connection to {self.serial} dropped before `{argv.words[0]}` had finished.",
+                "Check its state with list_devices, then ask again.",
+            ) from error
+        self.last_contact = utc_now()
+        self._set_silent(False)
+        return output
+
+    def _explain(self, refusal: str) -> Problem:
+        if state := states.state_in_refusal(refusal):
+            return states.not_ready(self.serial, state)
+        return Failed(
+            "adb_error",
+            f"The adb server would not open a shell on {self.serial}: {refusal[:200]!r}.",
+            "Check its state with list_devices, then ask again.",
+        )
+
+    def _set_silent(self, silent: bool) -> None:
+        if silent != self._silent:
+            self._silent = silent
+            self._changed()

@@ -1,0 +1,58 @@
+"""Boxes that are reached over the network, which the adb server forgets when it restarts."""
+
+import asyncio
+import re
+
+from labhand.agent.adb.server import AdbRefusal, AdbServer
+from labhand.protocol.problems import Failed, NoAnswer, Refused
+from labhand.protocol.settings import Address
+
+DEFAULT_PORT = 5555
+_DIAL_TIMEOUT_S = 12.0
+
+
+def is_network_serial(serial: str) -> bool:
+    try:
+        return str(Address(serial)) == serial
+    except ValueError:
+        return False
+
+
+async def connect(server: AdbServer, address: Address) -> None:
+    """Succeeds for a box that awaits approval too: the server lists it, as unauthorized."""
+    reply = await _ask(server, f"host:connect:{address}")
+    if not reply.startswith(("connected to", "already connected to", "failed to authenticate")):
+        raise NoAnswer(
+            "connect_failed",
+            f"The adb server could not connect to {address}: {reply[:200]!r}.",
+            "Check the address, and that network debugging is on. If the box shows a pairing "
+            "code, give it with --pair.",
+        )
+
+
+async def pair(server: AdbServer, address: Address, code: str) -> None:
+    if not re.fullmatch(r"[0-9]{6}", code):
+        raise Refused(
+            "bad_argument", "a pairing code is six digits.", "Copy it from the box's screen."
+        )
+    reply = await _ask(server, f"host:pair:{code}:{address}")
+    if not reply.startswith("Successfully paired"):
+        raise Failed(
+            "pairing_failed",
+            f"The adb server could not pair with {address}: {reply[:200]!r}.",
+            "Use the address and code from the box's pairing dialog, and keep the dialog open.",
+        )
+
+
+async def disconnect(server: AdbServer, address: Address) -> None:
+    await _ask(server, f"host:disconnect:{address}")
+
+
+async def _ask(server: AdbServer, service: str) -> str:
+    try:
+        async with asyncio.timeout(_DIAL_TIMEOUT_S):
+            return (await server.ask(service)).strip()
+    except AdbRefusal as refusal:
+        return str(refusal)
+    except TimeoutError:
+        return f"no reply within {_DIAL_TIMEOUT_S:g} s"

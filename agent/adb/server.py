@@ -1,0 +1,66 @@
+"""The adb server's socket protocol: four hex digits of length, a request, then OKAY or FAIL."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from labhand.protocol.problems import NoAnswer
+from labhand.protocol.settings import Address
+
+
+class AdbRefusal(Exception):
+    """The server said FAIL; the text is its own."""
+
+
+class AdbConnection:
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self.reader = reader
+        self.writer = writer
+
+    async def request(self, service: str) -> None:
+        encoded = service.encode()
+        self.writer.write(b"%04x%b" % (len(encoded), encoded))
+        status = await self.reader.readexactly(4)
+        if status == b"FAIL":
+            raise AdbRefusal(await self.read_text())
+        if status != b"OKAY":
+            raise ConnectionError("it does not speak adb's protocol")
+
+    async def read_text(self) -> str:
+        try:
+            length = int(await self.reader.readexactly(4), 16)
+            return (await self.reader.readexactly(length)).decode(errors="replace")
+        except ValueError as error:
+            raise ConnectionError("it does not speak adb's protocol") from error
+
+
+class AdbServer:
+    def __init__(self, address: Address) -> None:
+        self.address = address
+
+    @asynccontextmanager
+    async def connect(self) -> AsyncIterator[AdbConnection]:
+        """Leaving the block closes the socket, which ends the process on the device."""
+        try:
+            reader, writer = await asyncio.open_connection(self.address.host, self.address.port)
+        except OSError as error:
+            raise self.unreachable() from error
+        try:
+            yield AdbConnection(reader, writer)
+        finally:
+            writer.close()
+
+    async def ask(self, service: str) -> str:
+        async with self.connect() as connection:
+            try:
+                await connection.request(service)
+                return await connection.read_text()
+            except (EOFError, ConnectionError) as error:
+                raise self.unreachable() from error
+
+    def unreachable(self) -> NoAnswer:
+        return NoAnswer(
+            "adb_unreachable",
+            f"No adb server answers at {self.address}.",
+            "Start one with `adb start-server`, or correct [adb] server in the agent's config.",
+        )

@@ -1,0 +1,82 @@
+"""The adb server's devices, kept current through its restarts."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Callable
+
+from labhand.agent.adb import launcher, states
+from labhand.agent.adb.box import Box
+from labhand.agent.adb.server import AdbRefusal, AdbServer
+from labhand.protocol.problems import NoAnswer, Problem
+from labhand.protocol.settings import Address
+
+_FIRST_RETRY_S = 0.1
+_LONGEST_RETRY_S = 3.0
+_FIRST_LIST_TIMEOUT_S = 3.0
+
+log = logging.getLogger(__name__)
+
+
+class Tracker:
+    """With no `address`, this host's own server is used, and started if it is not running."""
+
+    def __init__(self, address: Address | None, changed: Callable[[], None]) -> None:
+        port = os.environ.get("ANDROID_ADB_SERVER_PORT", "")
+        self.server = AdbServer(address or Address("127.0.0.1", int(port or 5037)))
+        self.boxes: dict[str, Box] = {}
+        self.problem: Problem | None = self.server.unreachable()
+        self.first_look = asyncio.Event()
+        self._may_start_server = address is None
+        self._changed = changed
+
+    async def run(self) -> None:
+        retry_s = _FIRST_RETRY_S
+        while True:
+            try:
+                await self._follow_or_start()
+            except Problem as problem:
+                if self.problem is None:
+                    retry_s = _FIRST_RETRY_S
+                self._lost(problem)
+            await asyncio.sleep(retry_s)
+            retry_s = min(2 * retry_s, _LONGEST_RETRY_S)
+
+    async def _follow_or_start(self) -> None:
+        try:
+            await self._follow()
+        except NoAnswer as problem:
+            refused = isinstance(problem.__cause__, ConnectionRefusedError)
+            if not (refused and self._may_start_server):
+                raise
+            await launcher.start_server()
+            await self._follow()
+
+    async def _follow(self) -> None:
+        async with self.server.connect() as connection:
+            try:
+                async with asyncio.timeout(_FIRST_LIST_TIMEOUT_S):
+                    await connection.request("host:track-devices")
+                    listing = await connection.read_text()
+                while True:
+                    self._update(states.parse_device_list(listing), None)
+                    listing = await connection.read_text()
+            except (EOFError, OSError, AdbRefusal) as error:
+                raise self.server.unreachable() from error
+
+    def _lost(self, problem: Problem) -> None:
+        if str(problem) != str(self.problem) or not self.first_look.is_set():
+            log.warning("%s", problem)
+            self._update({}, problem)
+
+    def _update(self, listed: dict[str, str], problem: Problem | None) -> None:
+        for serial, box in list(self.boxes.items()):
+            if listed.get(serial) != box.listed_state:
+                self.boxes.pop(serial).close()
+        for serial in listed.keys() - self.boxes.keys():
+            self.boxes[serial] = Box(self.server, serial, listed[serial], self._changed)
+            if listed[serial] == states.READY:
+                self.boxes[serial].start_check()
+        self.problem = problem
+        self.first_look.set()
+        self._changed()

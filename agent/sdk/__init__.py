@@ -1,0 +1,28 @@
+"""Everything that a command is written with. These names are public; the modules are not."""
+
+from labhand.agent.adb.shell import Output
+from labhand.agent.quoting import PackageName, Uri, Value
+from labhand.agent.sdk.answer import Answer, Data, about
+from labhand.agent.sdk.definition import command
+from labhand.agent.sdk.device import Device
+from labhand.agent.sdk.host import Host
+from labhand.protocol.problems import Failed, NoAnswer, Problem, Refused
+from labhand.protocol.results import Attachment
+
+__all__ = [
+    "Answer",
+    "Attachment",
+    "Data",
+    "Device",
+    "Failed",
+    "Host",
+    "NoAnswer",
+    "Output",
+    "PackageName",
+    "Problem",
+    "Refused",
+    "Uri",
+    "Value",
+    "about",
+    "command",
+]

@@ -1,0 +1,76 @@
+"""`@command`: a typed async function becomes a tool."""
+
+import inspect
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, Literal, get_args, get_origin, get_type_hints
+
+from labhand.agent.sdk.answer import Answer
+from labhand.agent.sdk.arguments import Arguments
+from labhand.agent.sdk.call import CallTarget
+from labhand.agent.sdk.schema import schema_for
+from labhand.protocol.catalog import COMMAND_NAME, MAX_BUDGET_S, RELAY_TOOLS, CommandSpec
+
+Handler = Callable[..., Awaitable[Answer[Any]]]
+
+
+@dataclass(frozen=True)
+class Command:
+    spec: CommandSpec
+    arguments: Arguments
+    handler: Handler
+
+
+def command(
+    *,
+    cannot_prove: str,
+    proves: str,
+    ask_next: str = "",
+    effect: Literal["read", "write"] = "read",
+    budget_s: float = 10,
+) -> Callable[[Handler], Command]:
+    """The function's name is the tool's, and its parameters after the first are the arguments.
+
+    The three texts are what a model reads to decide what an answer means. A write is offered
+    only where the host's config grants it.
+    """
+
+    def define(handler: Handler) -> Command:
+        name = handler.__name__
+        hints = get_type_hints(handler, include_extras=True)
+        parameters = list(inspect.signature(handler).parameters.values())
+        target: Any = hints.get(parameters[0].name) if parameters else None
+        rules = {
+            "say what its answer cannot prove": cannot_prove.strip(),
+            f"have a name that matches {COMMAND_NAME}": re.fullmatch(COMMAND_NAME, name),
+            "not have the name of one of the relay's tools": name not in RELAY_TOOLS,
+            "be an async function": inspect.iscoroutinefunction(handler),
+            "take its target, such as `device: Device`, first": (
+                inspect.isclass(target) and issubclass(target, CallTarget)
+            ),
+            "be annotated to return Answer[YourData]": get_origin(hints.get("return")) is Answer,
+            'have the effect "read" or "write"': effect in ("read", "write"),
+            f"have a budget of up to {MAX_BUDGET_S:g} s": 0 < budget_s <= MAX_BUDGET_S,
+        }
+        if broken := [rule for rule, holds in rules.items() if not holds]:
+            raise TypeError(f"the command {name} must {broken[0]}")
+        arguments = Arguments(name, parameters[1:], hints)
+        spec = CommandSpec(
+            name=name,
+            target=target.kind,
+            effect=effect,
+            budget_s=float(budget_s),
+            cannot_prove=_one_paragraph(cannot_prove),
+            proves=_one_paragraph(proves),
+            ask_next=_one_paragraph(ask_next),
+            arguments=arguments.schema,
+            data=schema_for(get_args(hints["return"])[0]),
+        )
+        return Command(spec, arguments, handler)
+
+    return define
+
+
+def _one_paragraph(text: str) -> str:
+    return " ".join(text.split())

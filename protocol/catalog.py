@@ -1,0 +1,69 @@
+"""What an agent can do, as it tells relays.
+
+Kinds, effects and reasons are plain strings: a value that a later release adds must not make an
+older relay drop the whole catalog.
+"""
+
+import hashlib
+from typing import Any
+
+from msgspec import Struct
+
+# The narrowest rule among MCP clients.
+COMMAND_NAME = r"[a-z][a-z0-9_]{0,39}"
+
+# The relay gives these a meaning for every tool, so no command may take them for itself.
+ROUTING_ARGUMENTS = frozenset({"host", "device", "console", "select", "freshness", "at"})
+RELAY_TOOLS = frozenset({"list_hosts", "describe_host", "list_devices"})
+
+MAX_BUDGET_S = 3600.0
+
+
+class CommandSpec(Struct, kw_only=True):
+    name: str
+    target: str
+    """`device`, `console` or `host`. The first two also name the argument that picks one."""
+    effect: str
+    """`read`. Anything else counts as a write."""
+    budget_s: float
+    cannot_prove: str
+    proves: str
+    ask_next: str = ""
+    arguments: dict[str, Any]
+    data: dict[str, Any]
+
+    @property
+    def writes(self) -> bool:
+        return self.effect != "read"
+
+    @property
+    def description(self) -> str:
+        parts = {"Cannot prove": self.cannot_prove, "Proves": self.proves, "Next": self.ask_next}
+        return "\n".join(f"{heading}: {text}" for heading, text in parts.items() if text)
+
+
+class Withheld(Struct, kw_only=True, omit_defaults=True):
+    """A command that the agent has but does not offer."""
+
+    name: str
+    status: str
+    """`unavailable` or `ungranted`."""
+    reason: str
+    grant: str | None = None
+    """Lines for the agent's config that would offer it."""
+
+
+class Catalog(Struct, kw_only=True):
+    """Names no host, so that a relay fetches and holds one copy for all hosts that are alike."""
+
+    version: str
+    protocol: int
+    commands: list[CommandSpec]
+    withheld: list[Withheld] = []
+
+    def find(self, name: str) -> CommandSpec | None:
+        return next((spec for spec in self.commands if spec.name == name), None)
+
+
+def catalog_hash(encoded: bytes) -> str:
+    return hashlib.sha256(encoded).hexdigest()

@@ -1,0 +1,135 @@
+"""Every message between a relay and an agent.
+
+Peers of different releases mix because unknown fields and unknown types are ignored. So a new
+field needs a default, and nothing may be renamed.
+"""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+from msgspec import Meta, Raw, Struct
+
+from labhand.protocol.results import Attachment, Result
+from labhand.protocol.targets import Target
+
+# Names end up in topics and file names, so they hold no separator or wildcard.
+NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,62}"
+Name = Annotated[str, Meta(pattern=rf"^{NAME}\Z")]
+
+
+class Caller(Struct, frozen=True, omit_defaults=True):
+    kind: str
+    """`human` or `service`."""
+    name: str
+    on_behalf_of: str | None = None
+    via: str | None = None
+    """The program that the call came through."""
+
+    @property
+    def principal(self) -> str:
+        return f"{self.kind}:{self.name}"
+
+
+class Confirmation(Struct, frozen=True):
+    """The relay's word that a person agreed to exactly this request."""
+
+    by: str
+    nonce: str
+
+
+class Message(Struct, kw_only=True, omit_defaults=True, tag=str.lower):
+    host: Name
+
+
+class Manifest(Message, kw_only=True):
+    boot_id: str
+    catalog: Raw
+    """An encoded `Catalog`, kept as sent so that its hash covers fields we do not know."""
+
+
+class Presence(Message, kw_only=True):
+    """Sent at every change, and as a heartbeat."""
+
+    boot_id: str
+    connection: int
+    """Counts this boot's connections to the broker; pairs the message with its `Gone`."""
+    sequence: int
+    sent_at: datetime
+    heartbeat_s: float
+    version: str
+    catalog_hash: str
+    targets: list[Target] = []
+    notices: list[str] = []
+    """Faults of the host itself, such as a missing adb server."""
+
+
+class Gone(Message, kw_only=True):
+    """The will. It does not replace `Presence`, which still says what the host had, and when."""
+
+    boot_id: str
+    connection: int
+
+
+class Addressed(Message, kw_only=True):
+    """Part of an exchange between one host and one running relay."""
+
+    relay: Name
+    id: Name
+
+
+class Ping(Addressed, kw_only=True):
+    pass
+
+
+class Request(Addressed, kw_only=True):
+    boot_id: str
+    expires: float
+    """On the agent's monotonic clock, since lab hosts' wall clocks are often wrong."""
+    caller: Caller
+    command: str
+    target: str | None = None
+    arguments: dict[str, Any] = {}
+    confirmation: Confirmation | None = None
+
+
+class Cancel(Addressed, kw_only=True):
+    pass
+
+
+class Progress(Addressed, kw_only=True):
+    done: float
+    total: float | None = None
+    note: str | None = None
+
+
+class Pong(Addressed, kw_only=True):
+    boot_id: str
+    clock: float
+
+
+class Reply(Addressed, kw_only=True):
+    boot_id: str
+    clock: float
+    result: Result
+    attachments: list[Attachment] = []
+
+
+class Chunk(Addressed, kw_only=True):
+    """A slice of an encoded message that is too large for one packet; `id` names the transfer."""
+
+    index: int
+    count: int
+    content: bytes
+
+
+class ChunkAck(Addressed, kw_only=True):
+    index: int
+
+
+Announcement = Manifest | Presence | Gone
+ToAgent = Ping | Request | Cancel | Chunk | ChunkAck
+FromAgent = Announcement | Pong | Reply | Progress | Chunk | ChunkAck
+
+# The agent's code for a request whose boot id or expiry is out of date. It never ran, so the
+# relay may ask again with the clock that the refusal carries.
+STALE_REQUEST = "stale_request"

@@ -1,0 +1,68 @@
+"""The one shape in which every tool answers."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from msgspec import Struct, field
+
+from labhand.protocol.problems import Problem
+
+ANSWERED = "answered"
+
+_LIMITS_BY_OUTCOME = {
+    "refused": "Nothing was asked, so this says nothing about the device.",
+    "no_answer": "Silence is not a negative answer: nothing is known about what was asked.",
+    "failed": "A query that failed is not an empty answer: what was asked is still unknown.",
+}
+
+
+def utc_now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)
+
+
+def utc_text(moment: datetime) -> str:
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+class Source(Struct, kw_only=True):
+    """Where an answer comes from, and what was sent to get it."""
+
+    host: str | None = None
+    device: str | None = None
+    kind: str = "live"
+    observed_at: datetime = field(default_factory=utc_now)
+    ran: list[str] = []
+
+
+class Error(Struct):
+    code: str
+    message: str
+    next_step: str
+
+
+class Result(Struct, kw_only=True, omit_defaults=True):
+    outcome: str
+    summary: str
+    data: dict[str, Any] | None = None
+    cannot_prove: list[str]
+    source: Source
+    error: Error | None = None
+    next_cursor: str | None = None
+
+    @classmethod
+    def from_problem(cls, problem: Problem, source: Source) -> "Result":
+        return cls(
+            outcome=problem.outcome,
+            summary=problem.message,
+            cannot_prove=[_LIMITS_BY_OUTCOME[problem.outcome]],
+            source=source,
+            error=Error(problem.code, problem.message, problem.next_step),
+        )
+
+
+class Attachment(Struct):
+    """Bytes that travel beside a result, such as a screenshot."""
+
+    name: str
+    media_type: str
+    content: bytes

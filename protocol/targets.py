@@ -1,0 +1,79 @@
+"""The things a command can be aimed at, and how a caller's word picks one."""
+
+import difflib
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+
+from msgspec import Struct
+
+from labhand.protocol.problems import Refused
+
+HOW_TO_ADD_A_BOX = (
+    "Plug a box in over USB, or turn on its network debugging and run "
+    "`labhand connect ADDRESS` on the lab host."
+)
+_MOST_CANDIDATES = 10
+
+
+class Target(Struct, kw_only=True, omit_defaults=True):
+    kind: str
+    name: str
+    state: str
+    alias: str | None = None
+    labels: dict[str, str] = {}
+    facts: dict[str, str] = {}
+    """What the agent has learnt about it, such as `model`."""
+    last_contact: datetime | None = None
+    next_step: str | None = None
+    """What a person must do before it can answer."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.name, self.alias) if self.alias else (self.name,)
+
+
+def pick_target(
+    kind: str, wanted: str, by_host: Mapping[str, Sequence[Target]]
+) -> tuple[str, Target]:
+    """The host and target that a name, an alias or `host/name` means."""
+    everything = [
+        (host, target)
+        for host, targets in by_host.items()
+        for target in targets
+        if target.kind == kind
+    ]
+    prefix, _, rest = wanted.partition("/")
+    found = [
+        (host, target)
+        for host, target in everything
+        if wanted in target.names or (host == prefix and rest in target.names)
+    ]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        candidates = listing([f"{host}/{target.name}" for host, target in found])
+        raise Refused(
+            f"ambiguous_{kind}", f"{wanted!r} could be any of {candidates}.", "Name one of those."
+        )
+    known = sorted({name for _, target in everything for name in target.names})
+    raise Refused(
+        f"unknown_{kind}",
+        f"no {kind} is called {wanted[:100]!r}.",
+        suggest(wanted, known) or _how_to_add(kind),
+    )
+
+
+def suggest(wanted: str, known: Sequence[str]) -> str:
+    """A next step for a mistyped name; empty when nothing is known."""
+    if close := difflib.get_close_matches(wanted[:100], known, n=3):
+        return f"Did you mean {' or '.join(close)}?"
+    return f"Use one of: {listing(known)}." if known else ""
+
+
+def listing(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_CANDIDATES
+    return ", ".join(names[:_MOST_CANDIDATES]) + (f" and {more} more" if more > 0 else "")
+
+
+def _how_to_add(kind: str) -> str:
+    return HOW_TO_ADD_A_BOX if kind == "device" else f"Add the {kind} to the agent's config."
