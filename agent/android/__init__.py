@@ -1,0 +1,1 @@
+"""Reading what Android prints, and drawing conclusions from it. No I/O."""

@@ -1,0 +1,58 @@
+"""Who takes an intent: `cmd package query-activities` and `resolve-activity`, with `--brief`."""
+
+import re
+
+from msgspec import Struct
+
+from labhand.agent.android.unreadable import Unreadable, cut_off, reject_errors
+
+_COUNT = re.compile(r"^(\d+) activities found:", re.MULTILINE)
+_COMPONENT = re.compile(r"^[ \t]*([\w.]+)/([\w.$]+)\r*$", re.MULTILINE)
+_CHOOSER_PACKAGE = re.compile(r"android|.*\.android\.internal\.app|.*\.intentresolver")
+
+
+class Handler(Struct, frozen=True):
+    package: str
+    activity: str
+
+    @property
+    def is_chooser(self) -> bool:
+        """Android's "Open with" dialog. An app may give its own class a similar name."""
+        is_system = _CHOOSER_PACKAGE.fullmatch(self.package) is not None
+        return is_system and self.activity.endswith("ResolverActivity")
+
+    @property
+    def is_stub(self) -> bool:
+        """A TV's placeholder for a browser or another app that it lacks."""
+        return self.package.endswith(".frameworkpackagestubs")
+
+    def __str__(self) -> str:
+        return f"{self.package}/{self.activity}"
+
+
+def parse_candidates(text: str) -> list[Handler]:
+    query = "cmd package query-activities"
+    reject_errors(query, text)
+    if text.strip() == "No activities found":
+        return []
+    count = _COUNT.search(text)
+    if not count:
+        raise Unreadable(query, "is not a list of activities", text)
+    handlers = [Handler(*names) for names in _COMPONENT.findall(text)]
+    if len(handlers) != int(count[1]) or not text.endswith("\n"):
+        raise cut_off(query, text)
+    return handlers
+
+
+def parse_choice(text: str) -> Handler | None:
+    """The activity that Android would start, which may be the chooser."""
+    query = "cmd package resolve-activity"
+    reject_errors(query, text)
+    if text.strip() == "No activity found":
+        return None
+    components = _COMPONENT.findall(text)
+    if len(components) != 1:
+        raise Unreadable(query, "does not name one activity", text)
+    if not text.endswith("\n"):
+        raise cut_off(query, text)
+    return Handler(*components[0])

@@ -1,0 +1,126 @@
+"""Attempts to start an activity, and how they ended, gathered from log entries."""
+
+import re
+from urllib.parse import unquote
+
+from msgspec import Struct
+
+from labhand.agent.android.logcat import Entry, app_id
+
+_ACTIVITY_TAGS = ("ActivityManager", "ActivityTaskManager")
+_START = re.compile(r"START u\d+ \{(.*)\}(.*)")
+_DISPLAYED = re.compile(r"Displayed ([\w.]+)/")
+_NOT_FOUND = "No Activity found to handle Intent {"
+_DENIED = "Permission Denial: starting Intent {"
+_NO_SUCH_CLASS = "Unable to find explicit activity class {"
+# A logged link is decoded, so it may hold spaces: it runs up to the intent's next field.
+_LINK = re.compile(r"\bdat=(.*?)(?= (?:typ|id|flg|xflg|pkg|cmp|bnds)=| \(has | ?\}|$)")
+_TARGET = re.compile(r"(?:^| )(?:cmp|pkg)=([\w.]+)")
+_RESULT = re.compile(r"result code=(-?\d+)")
+_CALLER_UID = re.compile(r"from uid (\d+)|\(pid=-?\d+, uid=(\d+)\)")
+_CALLER_PROCESS = re.compile(r"from ProcessRecord\{\w+ \d+:([\w.]+)")
+
+_UNRESOLVED = "no activity matched its intent"
+_MISSING_CLASS = "it named an activity that Android could not find"
+_FORBIDDEN = "Android denied it permission"
+_FAILURE_CODES = {-91: _UNRESOLVED, -92: _MISSING_CLASS, -94: _FORBIDDEN, 102: "Android aborted it"}
+
+
+class Attempt(Struct, frozen=True):
+    """One line about a start. No `failure` does not mean success: a start is logged regardless."""
+
+    entry: Entry
+    link: str | None
+    target: str | None
+    failure: str | None
+    caller_uid: int | None = None
+    caller: str | None = None
+    logged_by_caller: bool = False
+    shows_intent: bool = True
+
+
+class Displayed(Struct, frozen=True):
+    """An activity drew its first frame."""
+
+    entry: Entry
+    package: str
+
+
+class Launches:
+    """Give it every entry in order."""
+
+    def __init__(self) -> None:
+        self.attempts: list[Attempt] = []
+        self.displayed: list[Displayed] = []
+
+    def observe(self, entry: Entry) -> None:
+        if entry.tag in _ACTIVITY_TAGS:
+            if start := _START.match(entry.message):
+                self.attempts.append(_read_start(entry, *start.groups()))
+                return
+            if shown := _DISPLAYED.match(entry.message):
+                self.displayed.append(Displayed(entry, shown[1]))
+                return
+        if failure := _read_failure(entry):
+            self.attempts.append(failure)
+
+
+def is_shortened(logged: str) -> bool:
+    """Android logs web links, and from API 33 all links, as `scheme://host/...` or `scheme:`."""
+    return logged.endswith(("/...", ":"))
+
+
+def could_be(logged: str, uri: str) -> bool:
+    """Whether Android would log `uri` as `logged`: decoded, with no fragment, perhaps shortened."""
+    whole = uri.partition("#")[0]
+    if logged in (uri, whole, unquote(whole)):
+        return True
+    scheme, _, rest = whole.partition(":")
+    if not rest.startswith("//"):
+        return logged == f"{scheme}:"
+    host = re.split(r"[/?]", rest[2:])[0].rpartition("@")[2]
+    return logged == f"{scheme}://{host}/..."
+
+
+def _read_start(entry: Entry, intent: str, tail: str) -> Attempt:
+    result = _RESULT.search(tail)
+    code = int(result[1]) if result else 0
+    failure = _FAILURE_CODES.get(code, f"Android gave result code {code}" if code < 0 else None)
+    # Android fills in the component before it logs a start, if anything matched.
+    if failure is None and "cmp=" not in intent and not result:
+        failure = _UNRESOLVED
+    return Attempt(entry, _first(_LINK, intent), _first(_TARGET, intent), failure, _uid(tail))
+
+
+def _read_failure(entry: Entry) -> Attempt | None:
+    message = entry.message
+    if " {" not in message:
+        return None
+    if rest := message.partition(_NO_SUCH_CLASS)[2]:
+        package = rest.partition("/")[0]
+        return Attempt(
+            entry,
+            None,
+            package,
+            _MISSING_CLASS,
+            entry.uid,
+            logged_by_caller=True,
+            shows_intent=False,
+        )
+    if rest := message.partition(_NOT_FOUND)[2]:
+        link, target = _first(_LINK, rest), _first(_TARGET, rest)
+        return Attempt(entry, link, target, _UNRESOLVED, entry.uid, logged_by_caller=True)
+    if rest := message.partition(_DENIED)[2]:
+        link, target = _first(_LINK, rest), _first(_TARGET, rest)
+        return Attempt(entry, link, target, _FORBIDDEN, _uid(rest), _first(_CALLER_PROCESS, rest))
+    return None
+
+
+def _first(pattern: re.Pattern[str], text: str) -> str | None:
+    found = pattern.search(text)
+    return found[1] if found else None
+
+
+def _uid(text: str) -> int | None:
+    found = _CALLER_UID.search(text)
+    return app_id(found[1] or found[2]) if found else None

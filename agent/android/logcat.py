@@ -1,0 +1,90 @@
+"""`logcat -v threadtime`, with or without the uid, epoch and year modifiers."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from msgspec import Struct
+
+from labhand.agent.android.clock import Clock
+from labhand.agent.android.masking import mask_secrets
+from labhand.agent.android.package_dump import FIRST_APP_UID
+from labhand.agent.android.unreadable import Unreadable, cut_off
+
+LEVELS = "VDIWEF"
+
+_QUERY = "logcat"
+_LINE = re.compile(
+    r"^(?: *(?:(\d{1,11})|((?:\d{4}-)?\d\d-\d\d \d\d:\d\d:\d\d))\.(\d{3})\d*"
+    r" +(?:(\w+):? +)??(\d+) +(\d+) ([VDIWEFA]) (.*?):(?: |\r*$)(.*)|(.+))",
+    re.MULTILINE,
+)
+_BANNER = "--------- "
+_BROKE_OFF = re.compile(r"(?:read|logcat): unexpected EOF", re.IGNORECASE)
+_APP_UID = re.compile(r"u(\d+)_?a(\d+)")
+_UIDS_PER_USER = 100_000
+
+
+class Entry(Struct, frozen=True, gc=False):
+    """One line. `time_ms` is box time; `uid` is None where the log has no such column."""
+
+    time_ms: int
+    uid: int | None
+    pid: int
+    tid: int
+    level: str
+    tag: str
+    message: str
+
+    def mentions(self, folded_text: str) -> bool:
+        """Only what is shown counts, or a search could spell out a masked token."""
+        said = f"{self.tag}: {self.message}"
+        return folded_text in said.casefold() and folded_text in mask_secrets(said).casefold()
+
+    def render(self, clock: Clock) -> str:
+        said = mask_secrets(f"{self.tag}: {self.message}")
+        return f"{clock.utc(self.time_ms)} {self.pid} {self.level} {said}"
+
+
+def parse_log(text: str, clock: Clock) -> Iterator[Entry]:
+    """Yield entries one by one, so that a caller can pause. A fault may be raised at the end.
+
+    Only logcat's banners with nothing under them are an empty log.
+    """
+    if not text or text.isspace():
+        advice = "The log was just cleared, or logging is off. Repeat the problem and ask again."
+        raise Unreadable(_QUERY, "is blank", next_step=advice)
+    from_local = lru_cache(maxsize=64)(clock.from_local)
+    recognised, first_stray = False, ""
+    for line in _LINE.finditer(text):
+        epoch, local, millis, uid, pid, tid, level, tag, message, stray = line.groups()
+        second = None if stray else int(epoch) * 1000 if epoch else from_local(local)
+        if second is not None:
+            recognised = True
+            yield Entry(
+                second + int(millis),
+                app_id(uid) if uid else None,
+                int(pid),
+                int(tid),
+                "F" if level == "A" else level,
+                tag.rstrip(),
+                message.rstrip("\r"),
+            )
+        elif _BROKE_OFF.match(line[0]):
+            raise Unreadable(_QUERY, "stops early, with", line[0])
+        elif not first_stray and not line[0].startswith(_BANNER):
+            # Vendors print warnings of their own above a good log.
+            first_stray = line[0].strip()
+    if first_stray and not recognised:
+        raise Unreadable(_QUERY, "is not a log in threadtime format", first_stray)
+    if not text.endswith("\n"):
+        raise cut_off(_QUERY, text[-2000:])
+
+
+@lru_cache(maxsize=1024)
+def app_id(uid: str) -> int:
+    """A uid without its user, from `1010085`, `u0_a85` or `u0a85`. Other names count as root."""
+    if uid.isdecimal():
+        return int(uid) % _UIDS_PER_USER
+    app = _APP_UID.fullmatch(uid)
+    return FIRST_APP_UID + int(app[2]) if app else 0

@@ -1,0 +1,159 @@
+"""`dumpsys package PKG`: whether an app is there, in what state, and what it registers."""
+
+import re
+
+from msgspec import Struct
+
+from labhand.agent.android.filters import IntentFilter, read_filters
+from labhand.agent.android.outline import Node, outline
+from labhand.agent.android.unreadable import Unreadable, cut_off
+
+_QUERY = "dumpsys package"
+_ACTIVITY_TABLE = "Activity Resolver Table:"
+_FIELD = re.compile(r"(\w+)=(\S*)")
+_USER = re.compile(r"User (\d+):.* installed=\w+.* enabled=\d")
+_ENABLED_STATES = {
+    "0": "default",
+    "1": "enabled",
+    "2": "disabled",
+    "3": "disabled by the user",
+    "4": "disabled until used",
+}
+FIRST_APP_UID = 10_000
+
+
+class UserState(Struct, frozen=True):
+    """The app as one Android user has it. User 0 is the box's main user."""
+
+    user: int
+    installed: bool
+    enabled_state: str
+    hidden: bool
+    suspended: bool
+    stopped: bool
+    disabled_by: str | None
+    disabled_components: list[str]
+    line: str
+
+    @property
+    def enabled(self) -> bool:
+        return self.enabled_state in ("default", "enabled")
+
+
+class Package(Struct, frozen=True):
+    name: str
+    version_name: str | None
+    version_code: int | None
+    target_sdk: int | None
+    uid: int | None
+    shares_uid: bool
+    system: bool
+    debuggable: bool
+    installer: str | None
+    updated_local: str | None
+    factory_version: str | None
+    users: list[UserState]
+    filters: list[IntentFilter]
+
+    @property
+    def state(self) -> UserState | None:
+        """The state for the first user who has the app; None if the dump names no user."""
+        having = [user for user in self.users if user.installed]
+        return next(iter(having or self.users), None)
+
+    @property
+    def installed(self) -> bool:
+        return self.state is None or self.state.installed
+
+    def is_disabled(self, activity: str) -> bool:
+        full_name = self.name + activity if activity.startswith(".") else activity
+        return self.state is not None and full_name in self.state.disabled_components
+
+
+class Absent(Struct, frozen=True):
+    """The package manager does not know the package; `line` is how it said so."""
+
+    line: str
+
+
+def parse_package(text: str, name: str) -> Package | Absent:
+    dump = _sections(text)
+    heading = f"Package [{name}]"
+    packages = dump.child("Packages:")
+    block = packages.child(heading) if packages else None
+    if block is None:
+        denial = f"Unable to find package: {name}"
+        if any(node.line == denial for node in dump.walk()):
+            return Absent(denial)
+        if any(node.line.endswith("Resolver Table:") for node in dump.children) and not packages:
+            raise cut_off(_QUERY, text)
+        raise Unreadable(_QUERY, f"does not describe {name}", text)
+    users = [_read_user(node) for node in block.children if _USER.match(node.line)]
+    if not users and packages is dump.children[-1]:
+        raise cut_off(_QUERY, text)
+
+    fields = {key: value for node in block.children for key, value in _FIELD.findall(node.line)}
+    flags = (_whole_value(block, "pkgFlags") or _whole_value(block, "flags") or "").split()
+    uid = _number(fields.get("userId") or fields.get("appId"))
+    # An updated system app appears a second time, with the version that the firmware holds.
+    hidden = dump.child("Hidden system packages:")
+    factory = hidden.child(heading) if hidden else None
+    table = dump.child(_ACTIVITY_TABLE)
+    return Package(
+        name=name,
+        version_name=_whole_value(block, "versionName"),
+        version_code=_number(fields.get("versionCode")),
+        target_sdk=_number(fields.get("targetSdk")),
+        uid=uid,
+        shares_uid=bool(_whole_value(block, "sharedUser") or (uid and uid < FIRST_APP_UID)),
+        system="SYSTEM" in flags,
+        debuggable="DEBUGGABLE" in flags,
+        installer=_whole_value(block, "installerPackageName"),
+        updated_local=_whole_value(block, "lastUpdateTime"),
+        factory_version=_whole_value(factory, "versionName") if factory else None,
+        users=users,
+        filters=read_filters(table) if table else [],
+    )
+
+
+def salvage_link_filters(text: str, name: str) -> list[IntentFilter] | None:
+    """The link filters of a dump that stops early, or None unless it got past all of them."""
+    table = _sections(text).child(_ACTIVITY_TABLE)
+    schemes = table.child("Schemes:") if table else None
+    if table is None or schemes is None or schemes is table.children[-1]:
+        return None
+    filters = read_filters(Node("", [schemes]))
+    return filters if filters and all(f" {name}/" in found.line for found in filters) else None
+
+
+def _sections(text: str) -> Node:
+    dump = outline(_QUERY, text)
+    return dump.child("DUMP OF SERVICE package:") or dump
+
+
+def _read_user(node: Node) -> UserState:
+    fields = dict(_FIELD.findall(node.line))
+    caller = node.child("lastDisabledCaller:")
+    components = node.child("disabledComponents:")
+    return UserState(
+        user=int(node.line.removeprefix("User ").partition(":")[0]),
+        installed=fields["installed"] == "true",
+        enabled_state=_ENABLED_STATES.get(fields["enabled"], f"in state {fields['enabled']}"),
+        hidden=fields.get("hidden") == "true",
+        suspended=fields.get("suspended") == "true",
+        stopped=fields.get("stopped") == "true",
+        disabled_by=caller.line.partition(": ")[2] if caller else None,
+        disabled_components=[child.line for child in components.children] if components else [],
+        line=node.line,
+    )
+
+
+def _whole_value(block: Node, key: str) -> str | None:
+    """A value that has its line to itself, and so may hold spaces."""
+    node = block.child(f"{key}=")
+    value = node.line.partition("=")[2] if node else ""
+    return None if value in ("", "null") else value
+
+
+def _number(text: str | None) -> int | None:
+    return int(text) if text and text.isdecimal() else None

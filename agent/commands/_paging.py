@@ -1,0 +1,55 @@
+"""Keeping an answer small enough for a model to read."""
+
+from collections.abc import Iterable
+from itertools import islice
+from typing import Annotated, TypeVar
+
+import msgspec
+
+from labhand.agent.sdk import Refused, about
+
+_DEFAULT_BYTES = 5000
+_MOST_BYTES = 200_000
+_Item = TypeVar("_Item")
+
+Limit = Annotated[int, about("Most items; by default what fits in 5 KB", ge=1, le=1000)]
+Cursor = Annotated[str, about("next_cursor of the same question", max_length=300)]
+
+
+def first_page(
+    items: Iterable[_Item], limit: int | None, default_bytes: int = _DEFAULT_BYTES
+) -> list[_Item]:
+    """As many as fit, and at least one, so that paging always moves on."""
+    room = default_bytes if limit is None else _MOST_BYTES
+    page: list[_Item] = []
+    for item in islice(items, limit):
+        room -= len(msgspec.json.encode(item)) + 1
+        if room < 0 and page:
+            break
+        page.append(item)
+    return page
+
+
+def position_in(cursor: str | None) -> int:
+    if cursor and not cursor.isdecimal():
+        raise bad_cursor()
+    return int(cursor or 0)
+
+
+def page_from(items: list[_Item], start: int, limit: int | None) -> tuple[list[_Item], str | None]:
+    """A page, and a cursor for `position_in` if there is more."""
+    page = first_page(items[start:], limit)
+    end = start + len(page)
+    return page, str(end) if end < len(items) else None
+
+
+def bad_cursor() -> Refused:
+    return Refused(
+        "bad_cursor",
+        "the cursor does not continue this question.",
+        "Pass next_cursor exactly as it came, or leave it out to start again.",
+    )
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

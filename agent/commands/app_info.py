@@ -1,0 +1,71 @@
+from typing import Annotated
+
+from labhand.agent.android.package_dump import Absent, Package
+from labhand.agent.commands._packages import read_package
+from labhand.agent.sdk import Answer, Data, Device, PackageName, about, command
+
+_NO_PROOF = "That the app opens: its manifest may disable it, and it may crash."
+
+
+class AppInfo(Data):
+    installed: bool
+    enabled: bool | None = None
+    version_name: str | None = None
+    version_code: int | None = None
+    target_sdk: int | None = None
+    uid: int | None = None
+    system: bool | None = None
+    debuggable: bool | None = None
+    hidden: bool | None = None
+    suspended: bool | None = None
+    stopped: Annotated[bool | None, about("Force-stopped or never run; it can still open")] = None
+    installer: str | None = None
+    updated_local: Annotated[str | None, about("On the box's own clock and zone")] = None
+    factory_version: Annotated[str | None, about("In the firmware, under an update")] = None
+    users: Annotated[list[int] | None, about("Android users who have it")] = None
+
+
+@command(
+    cannot_prove=_NO_PROOF,
+    proves="Whether exactly this package is installed, its version, and whether it is disabled, "
+    "hidden or suspended.",
+    ask_next="list_apps if it is absent; app_links for its links; diagnose_launch.",
+)
+async def app_info(device: Device, package: PackageName) -> Answer[AppInfo]:
+    app = await read_package(device, package)
+    if isinstance(app, Absent) or not app.installed:
+        return Answer(
+            f"{package} is not installed on {device.name}.",
+            AppInfo(installed=False, enabled=False),
+            ["That the app is absent under another package name: search with list_apps."],
+        )
+    info = AppInfo(
+        installed=True,
+        version_name=app.version_name,
+        version_code=app.version_code,
+        target_sdk=app.target_sdk,
+        uid=app.uid,
+        system=app.system,
+        debuggable=app.debuggable,
+        installer=app.installer,
+        updated_local=app.updated_local,
+        factory_version=app.factory_version,
+    )
+    if state := app.state:
+        info.enabled, info.stopped = state.enabled, state.stopped
+        info.hidden, info.suspended = state.hidden, state.suspended
+        info.users = [user.user for user in app.users if user.installed]
+    named = f"{package} {app.version_name}" if app.version_name else package
+    return Answer(f"{named} is installed on {device.name}{_condition(app)}.", info)
+
+
+def _condition(app: Package) -> str:
+    state = app.state
+    if state is None:
+        return "; the dump does not say whether it is enabled"
+    whose = f" for user {state.user}, not the main user," if state.user else ""
+    if not state.enabled:
+        return f"{whose} but {state.enabled_state}"
+    if state.hidden or state.suspended:
+        return f"{whose} but {'hidden' if state.hidden else 'suspended'}"
+    return f"{whose} and enabled"

@@ -1,0 +1,207 @@
+"""Every parser against every real capture of its kind. Expected values were read in the files."""
+
+from collections import Counter
+from datetime import UTC, datetime
+
+import pytest
+
+from labhand.agent.android.attribution import AppLines
+from labhand.agent.android.clock import Clock
+from labhand.agent.android.diagnosis import History
+from labhand.agent.android.handlers import parse_candidates
+from labhand.agent.android.logcat import parse_log
+from labhand.agent.android.package_dump import parse_package, salvage_link_filters
+from labhand.agent.android.properties import parse_build
+from labhand.agent.android.unreadable import Unreadable
+
+CLOCK = Clock(int(datetime(2025, 12, 30, tzinfo=UTC).timestamp() * 1000))
+FIRST = "com.example.testapp.first"
+STF = "jp.co.cyberagent.stf"
+
+# Package, version name, version code, uid, activity filters, and whether they show details.
+DUMPS = {
+    "cockpit_automotive": ("com.wheelchair.cockpit", "1.0", 1, 10248, 1, True),
+    "contacts_provider_api22": (
+        "com.android.providers.contacts",
+        "5.1-eng.buildbot.20151117.204057",
+        22,
+        None,
+        1,
+        False,
+    ),
+    "emu_android18": (FIRST, "1.0", 1, 10051, 1, False),
+    "emu_android23": (FIRST, "1.0", 1, 10063, 1, False),
+    "gms_api23": ("com.google.android.gms", "11.0.62 (448-160311229)", 11062448, 10010, 152, False),
+    "madb_small": ("com.lufthansa.android.lufthansa", "4.7.1", 10210, 10081, 13, False),
+    "moto_g1": (FIRST, "1.0", 1, 10076, 1, False),
+    "nexus6p": (FIRST, "1.0", 1, 10225, 1, True),
+    "stf_service_api24plus": (STF, "2.1.0", 4, 11261, 2, True),
+    "stf_service_old": (STF, "2.1.0", 4, 10153, 2, False),
+    "swisscom_tvbox_pm_dump": ("com.swisscom.android.tv.library", "10.2.0", 9, 1000, 0, None),
+    "tekartik_app": ("com.tekartik.package2", "1.4.73", 248, 10090, 4, True),
+    "tekartik_updated_system_app": ("com.tekartik.package1", "1.0.16", 20, 10057, 0, None),
+}
+# These end before the package's state: the package, and its link filters.
+EXCERPTS = {
+    "appium_sunpower_excerpt": ("com.sunpower.energylink.commissioning2", 2),
+    "expo_go_schemes": ("host.exp.exponent", 8),
+}
+# Entries, and the first one's time, pid, level and tag.
+LOGS = {
+    "emulator_api34_threadtime_uid": (26, "12-26T16:18:03.038", 155, "I", "lowmemorykiller"),
+    "fatal_exceptions": (1730, "01-03T13:26:55.126", 4062, "F", "libc"),
+    "galaxy_nexus_threadtime": (9, "07-19T13:29:22.804", 380, "W", "ActivityManager"),
+    "goldfish_api27_threadtime_anr": (1401, "01-13T01:50:00.020", 1442, "D", "hwcomposer"),
+    "huawei_p10": (4, "02-06T11:22:50.508", 1301, "I", "QosMonitor"),
+    "start_result_code": (29, "08-16T18:52:06.561", 662, "D", "CompatChangeReporter"),
+}
+OTHER_LOG_FORMATS = [
+    "emulator_api31_long",
+    "format_process",
+    "format_raw",
+    "format_tag",
+    "format_thread",
+    "galaxy_nexus_brief",
+    "galaxy_nexus_time",
+]
+COVERED = {
+    "dumpsys_package": [*DUMPS, *EXCERPTS],
+    "logcat": [*LOGS, *OTHER_LOG_FORMATS],
+    "getprop": ["pixel6_android15"],
+    "query_activities": ["skyworth_tv_https_brief"],
+}
+
+
+@pytest.fixture
+def read(captures):
+    # Bytes, so that CRLF and a BOM reach the parser.
+    return lambda kind, name: (captures / kind / f"{name}.txt").read_bytes().decode()
+
+
+@pytest.fixture
+def package(read):
+    return lambda name: parse_package(read("dumpsys_package", name), DUMPS[name][0])
+
+
+@pytest.fixture
+def log(read):
+    def load(name):
+        entries, history = list(parse_log(read("logcat", name), CLOCK)), History(CLOCK)
+        for entry in entries:
+            history.observe(entry)
+        return entries, history
+
+    return load
+
+
+@pytest.mark.parametrize("kind", COVERED)
+def test_no_capture_is_left_out(captures, kind):
+    assert {path.stem for path in (captures / kind).iterdir()} == set(COVERED[kind])
+
+
+def test_getprop(read):
+    build = parse_build(read("getprop", "pixel6_android15"))
+    assert (build.manufacturer, build.model, build.release) == ("Google", "Pixel 6", "15")
+    assert build.fingerprint == "google/oriole/oriole:15/BP1A.250505.005/13277524:user/release-keys"
+    assert (build.sdk, build.timezone, build.boot_completed) == (35, "Asia/Shanghai", True)
+    assert build.abis == ["arm64-v8a", "armeabi-v7a", "armeabi"]
+
+
+def test_query_activities(read):
+    handlers = parse_candidates(read("query_activities", "skyworth_tv_https_brief"))
+    assert str(handlers[2]) == "com.phlox.tvwebbrowser/.activity.main.MainActivity"
+    assert [handler.is_stub for handler in handlers] == [False, False, False, True]
+
+
+@pytest.mark.parametrize("name", DUMPS)
+def test_package_dump(package, name):
+    app = package(name)
+    *facts, detailed = DUMPS[name][1:]
+    assert [app.version_name, app.version_code, app.uid, len(app.filters)] == facts
+    assert all(found.detailed == detailed for found in app.filters)
+    assert app.installed
+    assert app.state is None if name == "contacts_provider_api22" else app.state.enabled
+    assert app.shares_uid == (name in ("gms_api23", "swisscom_tvbox_pm_dump"))
+
+
+@pytest.mark.parametrize("name", EXCERPTS)
+def test_an_excerpt_gives_links_but_no_state(read, name):
+    text, (package, links) = read("dumpsys_package", name), EXCERPTS[name]
+    with pytest.raises(Unreadable, match="stops early"):
+        parse_package(text, package)
+    assert len(salvage_link_filters(text, package)) == links
+
+
+def test_filter_details(read):
+    filters = salvage_link_filters(read("dumpsys_package", "expo_go_schemes"), "host.exp.exponent")
+    verified, wild = (found for found in filters if "https" in found.schemes)
+    assert (verified.activity, verified.auto_verify) == (".LauncherActivity", True)
+    assert list(map(str, verified.authorities)) == ["expo.io", "expo.dev"]
+    assert list(map(str, verified.paths)) == ["LITERAL: /expo-go"]
+    assert list(map(str, wild.authorities)) == ["exp.host", "*.exp.direct"]
+    assert list(map(str, wild.paths)) == ["PREFIX: /@", "GLOB: .*"]
+
+
+def test_a_dump_without_details_still_gives_the_keys_of_every_section(package):
+    gms = package("gms_api23")
+    share = next(found for found in gms.filters if found.activity.endswith(".ShareBoxActivity"))
+    assert (share.schemes, share.mime_types) == (["http", "https"], ["text/plain"])
+    assert "com.google.android.gms.plus.action.SHARE_GOOGLE" in share.actions
+    assert gms.is_disabled(".backup.component.BackupOptInActivity")
+
+
+def test_the_firmware_version_under_an_update_is_kept_apart(package):
+    assert package("tekartik_updated_system_app").factory_version == "1.0.11"
+    assert package("gms_api23").factory_version == "9.0.83 (448-121911109)"
+
+
+def test_an_app_that_only_a_second_user_has(package):
+    app = package("cockpit_automotive")
+    assert [(user.user, user.installed) for user in app.users] == [(0, False), (10, True)]
+    assert app.state.user == 10
+
+
+@pytest.mark.parametrize("name", LOGS)
+def test_log(log, name):
+    entries, _ = log(name)
+    first = entries[0]
+    time = CLOCK.utc(first.time_ms)[5:-1]
+    assert (len(entries), time, first.pid, first.level, first.tag) == LOGS[name]
+    assert not any(entry.message.endswith("\r") for entry in entries)
+
+
+@pytest.mark.parametrize("name", OTHER_LOG_FORMATS)
+def test_a_format_that_is_never_asked_for_is_not_an_empty_log(log, name):
+    with pytest.raises(Unreadable, match="threadtime"):
+        log(name)
+
+
+def test_uid_column(log):
+    entries, _ = log("emulator_api34_threadtime_uid")
+    assert Counter(entry.uid for entry in entries) == {1000: 7, 0: 19}
+
+
+def test_crashes(log):
+    crashes = log("fatal_exceptions")[1].crashes.found
+    assert Counter(crash.process for crash in crashes) == {"com.example.controller": 14}
+    assert crashes[0].reason.startswith("java.lang.SecurityException: vibrate")
+
+
+def test_launches(log):
+    launches = log("goldfish_api27_threadtime_anr")[1].launches
+    assert [start.caller_uid for start in launches.attempts] == [10029, 10023, 1000, 10023, 10023]
+    assert not any(start.failure for start in launches.attempts)
+    assert [shown.package for shown in launches.displayed] == ["name.mlopatkin.shuttle"]
+    (start,) = log("start_result_code")[1].launches.attempts
+    assert (start.target, start.caller_uid, start.failure) == ("com.SleepBt", 2000, None)
+
+
+def test_a_denied_broadcast_is_not_a_failed_launch(log):
+    assert log("galaxy_nexus_threadtime")[1].launches.attempts == []
+
+
+def test_lines_are_attributed_by_pid_across_a_restart(log):
+    entries, history = log("goldfish_api27_threadtime_anr")
+    own = AppLines("name.mlopatkin.shuttle", None, history.processes)
+    assert {entry.pid for entry in entries if entry in own} == {18535, 18683, 1666}
+    assert all(entry in own for entry in entries if entry.pid in (18535, 18683))
