@@ -1,0 +1,1 @@
+"""Android as its shell shows it. No I/O but the clock."""

@@ -1,0 +1,132 @@
+"""`dumpsys package PKG`, as each version of Android prints it."""
+
+from collections.abc import Iterator
+
+from ..calls import Answer, Argv
+from .device import Device, Package, identity
+from .resolver_tables import resolver_tables
+
+_PERMISSIONS = ("android.permission.INTERNET", "android.permission.WAKE_LOCK")
+_QUERIES = ["Queries:", "  system apps queryable: false", "  queries via package name:"]
+_DAY_S = 86_400
+
+
+def dumpsys(device: Device, arguments: Argv) -> Answer:
+    if arguments[:1] == ("-t",) and device.sdk >= 24:
+        arguments = arguments[2:]
+    if arguments[:1] != ("package",):
+        return Answer.error(f"Can't find service: {''.join(arguments[:1])}", exit_code=0)
+    name = next((word for word in arguments[1:] if not word.startswith("-")), "")
+    if "." not in name and name != "android":
+        return Answer.error("dumpsys: the simulator dumps only one named package")
+    if package := device.packages.get(name):
+        # Before Android 7, naming a package did not turn on the details of its filters.
+        details = device.sdk >= 24 or "-f" in arguments
+        blocks = [*resolver_tables(package, device.sdk, details), *_sections(device, package)]
+    else:
+        blocks = _unknown(name, device.sdk)
+    return Answer.lines([line for block in blocks for line in ("", *block)][1:])
+
+
+def _unknown(name: str, sdk: int) -> list[list[str]]:
+    complaint = f"Unable to find package: {name}"
+    if sdk >= 33:
+        return [[complaint]]
+    sections = [
+        (30, _QUERIES),
+        (24, ["", "Dexopt state:", f"  {complaint}"]),
+        (25, ["", "Compiler stats:", f"  {complaint}"]),
+    ]
+    return [block for since, block in sections if sdk >= since]
+
+
+def _sections(device: Device, package: Package) -> Iterator[list[str]]:
+    sdk, name, app = device.sdk, package.name, package.app
+    path = package.code_path(sdk)
+    if sdk >= 31:
+        yield ["Domain verification status:", *_domains(package)]
+    yield ["Key Set Manager:", f"  [{name}]", f"      Signing KeySets: {package.uid % 100}"]
+    yield ["Packages:", *_record(device, package, app.version_name, app.version_code, path)]
+    if app.factory_version:
+        factory = _record(device, package, app.factory_version, 1, package.factory_path)
+        yield ["Hidden system packages:", *factory]
+    if sdk >= 30:
+        yield _QUERIES
+    if sdk >= 26:
+        yield ["Package Changes:", "  Sequence number=3", "  User 0:", f"    seq=2, package={name}"]
+    if sdk >= 24:
+        status = "      arm: [status=speed-profile] [reason=install]"
+        yield ["", "Dexopt state:", f"  [{name}]", f"    path: {path}/base.apk", status]
+    if sdk >= 25:
+        yield ["", "Compiler stats:", f"  [{name}]", "    (No recorded stats)"]
+
+
+def _domains(package: Package) -> list[str]:
+    hosts = {host for each in package.filters if each.auto_verify for host in each.hosts}
+    if not hosts:
+        return []
+    return [
+        f"  {package.name}:",
+        f"    ID: {identity(package.name):0>8}-0000-4000-8000-000000000000",
+        "    Signatures: [5A:1C:9E:07]",
+        "    Domain verification state:",
+        *(f"      {host}: verified" for host in sorted(hosts)),
+        "    User all:",
+        "      Verification link handling allowed: true",
+    ]
+
+
+def _record(device: Device, package: Package, version: str, code: int, path: str) -> list[str]:
+    sdk, name, app = device.sdk, package.name, package.app
+    installed, updated = (
+        f"{device.local(device.ago(days * _DAY_S)):%Y-%m-%d %H:%M:%S}" for days in (200, 9)
+    )
+    updated_system = " UPDATED_SYSTEM_APP" * bool(app.factory_version)
+    flags = f"[{' SYSTEM' * app.system} HAS_CODE ALLOW_CLEAR_USER_DATA{updated_system} ]"
+    body = [
+        f"{'appId' if sdk >= 34 else 'userId'}={package.uid}{' gids=[3003]' * (sdk < 23)}",
+        f"pkg=Package{{{identity(path)} {name}}}",
+        f"codePath={path}",
+        f"resourcePath={path}",
+        "primaryCpuAbi=armeabi-v7a",
+        f"versionCode={code}{' minSdk=21' * (sdk >= 24)} targetSdk={sdk}",
+        f"versionName={version}",
+        "splits=[base]",
+        f"flags={flags}",
+        f"timeStamp={updated}",
+        *[f"firstInstallTime={installed}"] * (sdk < 33),
+        f"lastUpdateTime={updated}",
+        *["installerPackageName=com.android.vending"] * path.startswith("/data"),
+        f"pkgFlags={flags}",
+    ]
+    if sdk >= 23:
+        body += ["requested permissions:", *(f"  {each}" for each in _PERMISSIONS)]
+        body += ["install permissions:", *(f"  {each}: granted=true" for each in _PERMISSIONS)]
+    body += _user(package, sdk, installed)
+    if sdk < 23:
+        body += ["grantedPermissions:", *(f"  {each}" for each in _PERMISSIONS)]
+    return [f"  Package [{name}] ({identity(name, code)}):", *(f"    {line}" for line in body)]
+
+
+def _user(package: Package, sdk: int, first_installed: str) -> Iterator[str]:
+    fields = [
+        (24, f"ceDataInode={package.uid * 7}"),
+        (35, f"deDataInode={package.uid * 5}"),
+        (0, f"installed={str(package.app.installed).lower()} hidden=false"),
+        (24, "suspended=false"),
+        (29, "distractionFlags=0"),
+        (0, f"stopped=false notLaunched=false enabled={package.app.enabled}"),
+        (26, "instant=false"),
+        (27, "virtual=false"),
+        (35, "quarantined=false"),
+    ]
+    yield f"User 0:{' ' * (sdk < 24)} " + " ".join(text for since, text in fields if sdk >= since)
+    if sdk >= 33:
+        yield f"  firstInstallTime={first_installed}"
+    if not package.enabled:
+        yield "  lastDisabledCaller: com.android.tv.settings"
+    if sdk >= 23:
+        yield from ("  gids=[3003]", "  runtime permissions:")
+    if package.disabled_classes:
+        yield "  disabledComponents:"
+        yield from (f"    {name}" for name in package.disabled_classes)

@@ -1,0 +1,151 @@
+"""`pm` and `cmd package`: list packages, query-activities and resolve-activity."""
+
+from collections.abc import Callable
+
+from ..calls import Answer, Argv
+from .device import Device, Package, class_name, short_component
+from .intents import Handler, Intent, best, handlers
+
+_CHOOSER = "com.android.internal.app.ResolverActivity"
+_SELECTORS: dict[str, Callable[[Package], bool]] = {
+    "-3": lambda package: not package.app.system,
+    "-s": lambda package: package.app.system,
+    "-d": lambda package: not package.enabled,
+    "-e": lambda package: package.enabled,
+}
+
+
+def cmd(device: Device, arguments: Argv) -> Answer:
+    if not arguments:
+        return Answer.error("cmd: No service specified; use -l to list all services", 20)
+    if arguments[0] != "package":
+        return Answer.error(f"cmd: Can't find service: {arguments[0]}", 20)
+    return pm(device, arguments[1:])
+
+
+def pm(device: Device, arguments: Argv) -> Answer:
+    command = "".join(arguments[:1])
+    if arguments[:2] == ("list", "packages"):
+        return _list_packages(device, arguments[2:])
+    if device.sdk < 24:
+        return Answer.error(f"Error: unknown command '{command}'")
+    if command not in ("query-activities", "resolve-activity"):
+        return Answer.lines([f"Unknown command: {command}"], 255)
+    try:
+        intent, flags = _parse_intent(device, arguments[1:])
+    except ValueError as error:
+        heading = f"Exception occurred while executing '{command}':"
+        frame = "\tat android.content.Intent.parseCommandArgs(Intent.java:7912)"
+        return Answer.error(
+            f"\n{heading}\njava.lang.IllegalArgumentException: {error}\n{frame}", 255
+        )
+    show = _query if command == "query-activities" else _resolve
+    return Answer.lines(show(device, handlers(device, intent), flags))
+
+
+def _list_packages(device: Device, arguments: Argv) -> Answer:
+    known = {*_SELECTORS, "-u", "-f", "-i", *(("-U", "--show-versioncode") * (device.sdk >= 26))}
+    flags: list[str] = []
+    wanted = ""
+    words = iter(arguments)
+    for word in words:
+        if word == "--user":
+            next(words, "")
+        elif word in known:
+            flags.append(word)
+        elif word.startswith("-"):
+            return Answer.lines([f"Error: Unknown option: {word}"], 255 if device.sdk >= 24 else 1)
+        else:
+            wanted = word
+            break
+    return Answer.lines(
+        [
+            _package_line(device, package, flags)
+            for package in device.packages.values()
+            if wanted in package.name
+            and (package.app.installed or "-u" in flags)
+            and all(_SELECTORS[flag](package) for flag in flags if flag in _SELECTORS)
+        ]
+    )
+
+
+def _package_line(device: Device, package: Package, flags: list[str]) -> str:
+    installer = "null" if package.app.system else "com.android.vending"
+    suffixes = {
+        "--show-versioncode": f" versionCode:{package.app.version_code}",
+        "-i": f"  installer={installer}",
+        "-U": f" uid:{package.uid}",
+    }
+    path = f"{package.code_path(device.sdk)}/base.apk=" if "-f" in flags else ""
+    details = "".join(text for flag, text in suffixes.items() if flag in flags)
+    return f"package:{path}{package.name}{details}"
+
+
+def _parse_intent(device: Device, arguments: Argv) -> tuple[Intent, set[str]]:
+    values: dict[str, list[str]] = {name: [] for name in ("-a", "-c", "-d", "-t", "-p", "--user")}
+    flags: set[str] = set()
+    last = ""
+    words = iter(arguments)
+    for word in words:
+        if word in ("--brief", "--components"):
+            flags.add(word)
+        elif word in values:
+            if (value := next(words, None)) is None:
+                raise ValueError(f'Argument expected after "{word}"')
+            values[word].append(value)
+        elif word.startswith("-"):
+            raise ValueError(f"Unknown option: {word}")
+        else:
+            last = word
+            break
+    action, uri, mime, package = ("".join(values[name][-1:]) for name in ("-a", "-d", "-t", "-p"))
+    categories = tuple(values["-c"])
+    if ":" in last:
+        action, uri = action or "android.intent.action.VIEW", uri or last
+    elif last:
+        if not action:
+            categories = categories or ("android.intent.category.LAUNCHER",)
+        action, package = action or "android.intent.action.MAIN", package or last
+    if not (action or uri or mime or package or categories):
+        raise ValueError("No intent supplied")
+    return Intent(action, categories, uri, mime if device.sdk > 24 else "", package), flags
+
+
+def _query(device: Device, found: list[Handler], flags: set[str]) -> list[str]:
+    if not found:
+        return ["No activities found"]
+    if "--components" in flags:
+        return [line for handler in found for line in _describe(handler, flags)]
+    lines = [f"{len(found)} activities found:"]
+    for number, handler in enumerate(found):
+        lines += [f"  Activity #{number}:", *(f"    {line}" for line in _describe(handler, flags))]
+    return lines
+
+
+def _resolve(device: Device, found: list[Handler], flags: set[str]) -> list[str]:
+    return _describe(best(device, found), flags) if found else ["No activity found"]
+
+
+def _describe(handler: Handler | None, flags: set[str]) -> list[str]:
+    package, activity, priority, match, default = "android", _CHOOSER, 0, 0, False
+    if handler:
+        package, activity = handler.package.name, handler.filter.component
+        priority, match, default = handler.filter.priority, handler.match, handler.is_default
+    ranking = (
+        f"priority={priority} preferredOrder=0 match={match:#x} specificIndex=-1 "
+        f"isDefault={str(default).lower()}"
+    )
+    if "--components" in flags:
+        return [short_component(package, activity)]
+    if "--brief" in flags:
+        return [ranking, short_component(package, activity)]
+    return [
+        ranking,
+        "ActivityInfo:",
+        f"  name={class_name(package, activity)}",
+        f"  packageName={package}",
+        "  enabled=true exported=true directBootAware=false",
+        "  ApplicationInfo:",
+        f"    packageName={package}",
+        f"    processName={package}",
+    ]

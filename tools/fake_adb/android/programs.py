@@ -1,0 +1,55 @@
+"""The programs on a box, by name. A new one is a function and a row here."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ..calls import Answer, Argv
+from . import dumpsys, logcat, package_manager, processes, toolbox
+from .device import Device
+
+
+@dataclass(frozen=True)
+class _Program:
+    run: Callable[[Device, Argv], Answer]
+    since_sdk: int = 0
+    reads_clock: bool = False
+
+
+def _does_nothing(device: Device, arguments: Argv) -> Answer:
+    return Answer()
+
+
+_PROGRAMS = {
+    "cat": _Program(toolbox.cat, reads_clock=True),
+    "cmd": _Program(package_manager.cmd, since_sdk=24),
+    "date": _Program(toolbox.date, reads_clock=True),
+    "dumpsys": _Program(dumpsys.dumpsys),
+    "echo": _Program(toolbox.echo),
+    "getprop": _Program(toolbox.getprop),
+    "logcat": _Program(logcat.logcat),
+    "pidof": _Program(processes.pidof, since_sdk=23),
+    "pm": _Program(package_manager.pm),
+    "ps": _Program(processes.ps),
+    "true": _Program(_does_nothing),
+    # Canaries: what an injection would try. They show in `calls`, and do nothing.
+    **dict.fromkeys(("reboot", "rm", "touch"), _Program(_does_nothing)),
+}
+# Not simulated, but worth a stub, so that a real shell's run of them is recorded in full.
+_ONLY_RECORDED = ("am", "id", "input", "monkey", "screencap", "settings", "sh", "su")
+NAMES = (*_PROGRAMS, *_ONLY_RECORDED)
+
+
+def run(device: Device, argv: Argv) -> Answer:
+    program = _PROGRAMS.get(argv[0])
+    if program is None or device.sdk < program.since_sdk:
+        missing = "inaccessible or not found" if device.sdk >= 29 else "not found"
+        return Answer.error(f"/system/bin/sh: {argv[0]}: {missing}", 127)
+    if program.reads_clock:
+        return program.run(device, argv[1:])
+    return _run_once(program, device, argv[1:])
+
+
+@functools.lru_cache(maxsize=4096)
+def _run_once(program: _Program, device: Device, arguments: Argv) -> Answer:
+    return program.run(device, arguments)

@@ -1,0 +1,52 @@
+"""The small programs: getprop, echo, date and cat."""
+
+import re
+from datetime import UTC
+
+from ..calls import Answer, Argv, to_bytes
+from .device import Device
+
+
+def getprop(device: Device, arguments: Argv) -> Answer:
+    if arguments:
+        default = "".join(arguments[1:2])
+        return Answer.lines([device.properties.get(arguments[0]) or default])
+    return Answer.lines([f"[{key}]: [{value}]" for key, value in sorted(device.properties.items())])
+
+
+def echo(device: Device, arguments: Argv) -> Answer:
+    if arguments[:1] == ("-n",):
+        return Answer(to_bytes(" ".join(arguments[1:])))
+    return Answer.lines([" ".join(arguments)])
+
+
+def date(device: Device, arguments: Argv) -> Answer:
+    now = device.local(device.now())
+    layout = "%a %b %e %H:%M:%S %Z %Y"
+    for argument in arguments:
+        if argument == "-u":
+            now = now.astimezone(UTC)
+        elif argument.startswith("+"):
+            layout = argument[1:]
+        else:
+            return Answer.error(f"date: bad date '{argument}'")
+
+    def expand(code: re.Match[str]) -> str:
+        # The C library's %s would read the time as the host's local time.
+        if code[0] == "%s":
+            return str(int(now.timestamp()))
+        if code[0] == "%N":
+            return f"{now.microsecond:06}000" if device.sdk >= 28 else "N"
+        return now.strftime(code[0])
+
+    return Answer.lines([re.sub(r"%[A-Za-z%]", expand, layout)])
+
+
+def cat(device: Device, arguments: Argv) -> Answer:
+    uptime = device.now() - device.ago(device.box.uptime_s)
+    files = {"/proc/uptime": f"{uptime:.2f} {uptime * 3.4:.2f}\n"}
+    found = "".join(files.get(path, "") for path in arguments)
+    missing = "".join(
+        f"cat: {path}: No such file or directory\n" for path in arguments if path not in files
+    )
+    return Answer(to_bytes(found), to_bytes(missing), 1 if missing else 0)
