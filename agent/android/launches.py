@@ -4,8 +4,12 @@ import re
 from urllib.parse import unquote
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from labhand.agent.android.logcat import Entry, app_id
+
+# The system and the caller each log a failed start, this close together.
+SAME_ATTEMPT_MS = 1000
 
 _ACTIVITY_TAGS = ("ActivityManager", "ActivityTaskManager")
 _START = re.compile(r"START u\d+ \{(.*)\}(.*)")
@@ -62,7 +66,15 @@ class Launches:
                 self.displayed.append(Displayed(entry, shown[1]))
                 return
         if failure := _read_failure(entry):
-            self.attempts.append(failure)
+            self.attempts.append(failure if failure.shows_intent else self._with_intent(failure))
+
+    def _with_intent(self, failure: Attempt) -> Attempt:
+        """The exception for a missing class leaves out the intent, but the start before has it."""
+        for earlier in self.attempts[-1:]:
+            is_recent = failure.entry.time_ms - earlier.entry.time_ms <= SAME_ATTEMPT_MS
+            if is_recent and earlier.target == failure.target:
+                return replace(failure, link=earlier.link, shows_intent=earlier.shows_intent)
+        return failure
 
 
 def is_shortened(logged: str) -> bool:

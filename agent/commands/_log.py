@@ -9,11 +9,13 @@ from typing import TypeVar
 
 from labhand.agent.android.clock import DATE_FORMAT, Clock, parse_clock
 from labhand.agent.android.logcat import Entry, parse_log
+from labhand.agent.android.processes import parse_running
 from labhand.agent.commands._asking import or_problem, required
 from labhand.agent.sdk import Data, Device, Problem
 
 _FIRST_API_WITH_UID_AND_EPOCH = 24
 _FIRST_API_WITH_CRASH_BUFFER = 21
+_FIRST_API_WITH_PS_A = 26
 # logcat prints the oldest line first, so a cap on bytes alone would lose the lines that matter.
 _MOST_ENTRIES = 100_000
 _MOST_BYTES = 32 * 1024 * 1024
@@ -64,6 +66,12 @@ async def read_log(device: Device) -> Log:
         ends += min(times), max(times)
     covers = Period(clock.utc(min(ends)), clock.utc(max(ends))) if ends else None
     return Log(entries, clock, covers, _limits(len(entries), clock, covers))
+
+
+async def read_running(device: Device) -> dict[int, str]:
+    """Process names by pid, for processes that started before the log begins."""
+    everything = ["-A"] if await device.api_level() >= _FIRST_API_WITH_PS_A else []
+    return parse_running(await device.read("ps", *everything, timeout_s=device.remaining_s / 2))
 
 
 async def _read_clock(device: Device) -> Clock:

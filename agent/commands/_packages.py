@@ -3,16 +3,31 @@
 from labhand.agent.android.handlers import Handler, parse_candidates, parse_choice
 from labhand.agent.android.package_dump import Absent, Package, parse_package
 from labhand.agent.android.package_list import parse_package_list
+from labhand.agent.android.unreadable import Unreadable
 from labhand.agent.sdk import Device, Failed, PackageName, Uri
 
 # Android 7 brought `cmd`, and the first dump that names a package which it cannot find.
 FIRST_API_WITH_CMD = 24
 
 
+async def ask_package_service(
+    device: Device, program: str, *arguments: str, timeout_s: float | None = None
+) -> str:
+    """Like `Device.read`, but `dumpsys` and `cmd` may also complain on stderr and exit with 0."""
+    output = await device.run(program, "package", *arguments, timeout_s=timeout_s)
+    text, complaint = output.text, output.error_text
+    if output.truncated:
+        raise Unreadable(f"{program} package", "is too long to be an answer", text)
+    if output.exit_code != 0 or (complaint.strip() and not text.strip()):
+        fault = f"is an error, with exit code {output.exit_code}"
+        raise Unreadable(f"{program} package", fault, complaint or text)
+    return text
+
+
 async def read_package(
     device: Device, package: PackageName, timeout_s: float | None = None
 ) -> Package | Absent:
-    dump = await device.read("dumpsys", "package", package, timeout_s=timeout_s)
+    dump = await ask_package_service(device, "dumpsys", package, timeout_s=timeout_s)
     return await interpret_dump(device, package, dump)
 
 
@@ -52,4 +67,4 @@ async def _ask(device: Device, question: str, *intent: str) -> str:
             f"intent before API {FIRST_API_WITH_CMD}.",
             "Use app_links to see the schemes that one app registers.",
         )
-    return await device.read("cmd", "package", question, "--brief", *intent)
+    return await ask_package_service(device, "cmd", question, "--brief", *intent)

@@ -3,7 +3,7 @@ from typing import Annotated
 from labhand.agent.android.filters import IntentFilter
 from labhand.agent.android.package_dump import Absent, Package, salvage_link_filters
 from labhand.agent.android.unreadable import Unreadable
-from labhand.agent.commands._packages import interpret_dump
+from labhand.agent.commands._packages import ask_package_service, interpret_dump
 from labhand.agent.commands._paging import Cursor, Limit, count, page_from, position_in
 from labhand.agent.sdk import Answer, Data, Device, PackageName, about, command
 
@@ -44,7 +44,7 @@ async def app_links(
     device: Device, package: PackageName, limit: Limit | None = None, cursor: Cursor | None = None
 ) -> Answer[AppLinks]:
     start = position_in(cursor)
-    dump = await device.read("dumpsys", "package", package)
+    dump = await ask_package_service(device, "dumpsys", package)
     limits = [_NO_PROOF]
     app: Package | None = None
     try:

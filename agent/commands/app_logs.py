@@ -5,9 +5,9 @@ from labhand.agent.android.attribution import AppLines
 from labhand.agent.android.logcat import LEVELS, Entry
 from labhand.agent.android.masking import clip
 from labhand.agent.android.package_dump import Absent, Package
-from labhand.agent.android.processes import Processes, parse_running
+from labhand.agent.android.processes import Processes
 from labhand.agent.commands._asking import or_problem, required
-from labhand.agent.commands._log import Log, Period, read_log, slices
+from labhand.agent.commands._log import Log, Period, read_log, read_running, slices
 from labhand.agent.commands._packages import read_package
 from labhand.agent.commands._paging import Cursor, Limit, count, first_page
 from labhand.agent.commands._window import Bookmark, Window
@@ -17,7 +17,6 @@ _NO_PROOF = (
     "That nothing went wrong. A failed launch is logged under the CALLER's package (the launcher "
     "or whichever app sent the link), not under the app that did not open."
 )
-_FIRST_API_WITH_PS_A = 26
 _LONGEST_LINE = 2000
 
 Level = Literal["verbose", "debug", "info", "warning", "error", "fatal"]
@@ -108,10 +107,8 @@ async def _lines_of(
         "No uid marks this app's lines here, so they were picked by pid: those of a process that "
         "ended, and whose start has left the log, are missing."
     )
-    everything = ["-A"] if await device.api_level() >= _FIRST_API_WITH_PS_A else []
     try:
-        running = await device.read("ps", *everything, timeout_s=device.remaining_s / 2)
-        processes.add_running(parse_running(running))
+        processes.add_running(await read_running(device))
     except Problem as problem:
         limits.append(f"So may be those of a process that still runs. {problem.message}")
     return AppLines(package, own_uid, processes)

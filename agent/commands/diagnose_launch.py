@@ -7,7 +7,7 @@ from labhand.agent.android.handlers import Handler
 from labhand.agent.android.masking import clip
 from labhand.agent.commands import _packages
 from labhand.agent.commands._asking import optional, or_problem, required
-from labhand.agent.commands._log import read_log, slices
+from labhand.agent.commands._log import read_log, read_running, slices
 from labhand.agent.commands._paging import first_page
 from labhand.agent.sdk import Answer, Data, Device, PackageName, Problem, Uri, about, command
 
@@ -51,6 +51,10 @@ async def diagnose_launch(
     history, log_limits = optional(log) or (None, [])
     facts = Facts(package, uri, optional(app), optional(candidates), optional(choice), history)
     finding = diagnose(facts)
+    if history and finding.cause == "caller_failed" and finding.caller is None:
+        # A launcher starts at boot, so the line that names its process is usually long gone.
+        history.processes.add_running(optional(await or_problem(read_running(device))) or {})
+        finding = diagnose(facts)
 
     summary, limits = finding.summary, list(finding.limits)
     if finding.cause != "undetermined":

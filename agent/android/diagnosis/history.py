@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from labhand.agent.android.crashes import Crash
 from labhand.agent.android.diagnosis.facts import Facts, Finding, History, Observed
-from labhand.agent.android.launches import Attempt, could_be, is_shortened
+from labhand.agent.android.launches import SAME_ATTEMPT_MS, Attempt, could_be, is_shortened
 from labhand.agent.android.logcat import Entry
 from labhand.agent.android.masking import clip, mask_secrets
 from labhand.agent.android.package_dump import FIRST_APP_UID, Package
@@ -12,8 +12,6 @@ from labhand.agent.android.processes import package_of
 
 # A crash or a first frame this soon after a start is taken to belong to it.
 _LAUNCH_MS = 30_000
-# The system and the caller each log a failed start, this close together.
-_SAME_FAILURE_MS = 1000
 # A crash loop fills a log; only the newest failures are weighed.
 _MOST_FAILURES = 50
 
@@ -132,7 +130,7 @@ def _caller_failed(facts: Facts, history: History, failure: _Failure, last: Atte
     reports = [
         attempt
         for attempt in history.launches.attempts
-        if abs(attempt.entry.time_ms - failure.time_ms) <= _SAME_FAILURE_MS
+        if abs(attempt.entry.time_ms - failure.time_ms) <= SAME_ATTEMPT_MS
         and _concerns(facts, attempt)
         and (attempt.link == last.link or not (attempt.shows_intent and last.shows_intent))
     ][-4:]

@@ -88,6 +88,11 @@ CASES = {
     "result code": (start(100, result=" result code=-92"), "caller_failed", "could not find"),
     "denied": (DENIED + start(100, result=" result code=0"), "caller_failed", "com.example.home"),
     "missing class": (NO_CLASS, "caller_failed", "could not find"),
+    "missing class for another link": (
+        start(100, "exampletv://live/1") + NO_CLASS,
+        "undetermined",
+        "different link",
+    ),
     "newest wins": (crash(100) + not_found(200), "caller_failed", "00:03:20"),
     "opened, but not by the link": (
         not_found(100) + start(200, link=None) + displayed(201),
