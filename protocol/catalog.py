@@ -7,7 +7,10 @@ older relay drop the whole catalog.
 import hashlib
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
+
+from labhand.protocol.problems import Refused
+from labhand.protocol.targets import suggest
 
 # The narrowest rule among MCP clients.
 COMMAND_NAME = r"[a-z][a-z0-9_]{0,39}"
@@ -63,6 +66,41 @@ class Catalog(Struct, kw_only=True):
 
     def find(self, name: str) -> CommandSpec | None:
         return next((spec for spec in self.commands if spec.name == name), None)
+
+    def overview(self) -> dict[str, Any]:
+        """The catalog without its schemas and long texts."""
+        commands = [
+            {
+                "name": spec.name,
+                "target": spec.target,
+                "effect": spec.effect,
+                "budget_s": spec.budget_s,
+                "arguments": list(spec.arguments.get("properties", {})),
+            }
+            for spec in self.commands
+        ]
+        withheld = to_builtins(self.withheld)
+        return {
+            "version": self.version,
+            "protocol": self.protocol,
+            "commands": commands,
+            "withheld": withheld,
+        }
+
+    def refusal(self, name: str, host: str) -> Refused:
+        """Why a command that is not offered cannot be called."""
+        withheld = next((entry for entry in self.withheld if entry.name == name), None)
+        if withheld is None:
+            return Refused(
+                "unknown_command",
+                f"{host} (agent {self.version}) has no command {name[:50]!r}.",
+                suggest(name, [spec.name for spec in self.commands]) or "Upgrade its agent.",
+            )
+        cause = f"{host} does not offer {name}. {withheld.reason}"
+        if withheld.grant is None:
+            return Refused("unavailable", cause, "Mend that on the host, or ask another host.")
+        remedy = f"The host's owner can add this to the agent's config:\n{withheld.grant}"
+        return Refused("not_granted", cause, remedy)
 
 
 def catalog_hash(encoded: bytes) -> str:

@@ -1,6 +1,7 @@
 """The packet around a message: protocol version, key id and signature."""
 
 import zlib
+from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 import msgspec
@@ -12,7 +13,7 @@ from labhand.protocol.version import PROTOCOL
 # The smallest limit among common brokers is 128 KB, topic included.
 MAX_PACKET_BYTES = 120_000
 MAX_EXPANDED_BYTES = 4 * 1024 * 1024
-FRAME_HEADER_BYTES = 4
+_FRAME_HEADER_BYTES = 4
 
 _T = TypeVar("_T")
 
@@ -87,11 +88,12 @@ def decode(decoder: msgpack.Decoder[_T], content: bytes) -> _T:
 
 def frame(packet: bytes) -> bytes:
     """A packet on a byte stream: its length, then itself."""
-    return len(packet).to_bytes(FRAME_HEADER_BYTES) + packet
+    return len(packet).to_bytes(_FRAME_HEADER_BYTES) + packet
 
 
-def frame_length(header: bytes) -> int:
-    return _check_size(int.from_bytes(header))
+async def next_packet(read_exactly: Callable[[int], Awaitable[bytes]]) -> bytes:
+    length = int.from_bytes(await read_exactly(_FRAME_HEADER_BYTES))
+    return await read_exactly(_check_size(length))
 
 
 def _check_size(size: int) -> int:

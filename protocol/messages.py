@@ -54,7 +54,7 @@ class Presence(Message, kw_only=True):
     connection: int
     """Counts this boot's connections to the broker; pairs the message with its `Gone`."""
     sequence: int
-    sent_at: datetime
+    sent_at: Annotated[datetime, Meta(tz=True)]
     heartbeat_s: float
     version: str
     catalog_hash: str

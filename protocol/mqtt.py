@@ -17,6 +17,8 @@ from typing import Annotated, Any, Protocol
 from msgspec import Meta
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.reasoncodes import ReasonCode
 
 from labhand.protocol.problems import SetupError
 from labhand.protocol.settings import Address, Settings
@@ -69,6 +71,12 @@ def new_client(settings: BrokerSettings, events: BrokerEvents) -> Client:
     client.on_socket_open = _send_without_delay
     client.connect_async(settings.address.host, settings.address.port, settings.keepalive_s)
     return client
+
+
+def close_client(client: Client) -> None:
+    """Blocks until paho's thread has ended. A plain disconnect would discard the will."""
+    client.disconnect(ReasonCode(PacketTypes.DISCONNECT, "Disconnect with will message"))
+    client.loop_stop()
 
 
 def unreachable(settings: BrokerSettings, why: str) -> str:

@@ -46,5 +46,14 @@ class Failed(Problem):
     outcome = "failed"
 
 
+def may_have_run(command: str, silence: NoAnswer) -> NoAnswer:
+    """What silence means once a write has been sent."""
+    return NoAnswer(
+        "may_have_run",
+        f"{silence.cause} {command} was sent, so it may have run.",
+        "Look at the device's state before you repeat it.",
+    )
+
+
 class SetupError(Exception):
     """A file, flag or machine is not as it must be. The text names the cause and the remedy."""

@@ -35,6 +35,9 @@ class Address:
         self.host: str = match[1] or match[2]
         self.port = port
 
+    def with_port(self, port: int) -> "Address":
+        return Address(str(self).rpartition(":")[0], port)
+
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
@@ -61,7 +64,7 @@ def load_settings(path: Path, kind: type[_T]) -> _T:
     """Paths in the file are relative to it."""
     table = load_text(path, tomllib.loads)
 
-    def convert(wanted: type, value: Any) -> Any:
+    def convert(wanted: Any, value: Any) -> Any:
         if not isinstance(value, str):
             raise TypeError("Expected text in quotes")
         if issubclass(wanted, Path):
@@ -83,7 +86,8 @@ def _explain(complaint: str, kind: type) -> str:
         return f"unknown key {unknown[1]!r}{table}. {suggest(unknown[1], _keys_at(kind, keys))}"
     if missing := re.fullmatch(r"Object missing required field `(.*)`", problem):
         return f"[{where}] needs the key {missing[1]!r}. Add it." if where else f"add {missing[1]}."
-    return f"wrong value for {where}: {problem[0].lower()}{problem[1:]}. Correct it."
+    subject = f"wrong value for {where}: " if where else ""
+    return f"{subject}{problem[0].lower()}{problem[1:]}. Correct it."
 
 
 def _keys_at(kind: Any, keys: list[str]) -> list[str]:

@@ -27,5 +27,10 @@ def replies(host: str, relay: str) -> str:
     return outbox(host, f"to/{relay}")
 
 
+def echo(relay: str) -> str:
+    """Where a relay writes to itself."""
+    return f"{_ROOT}-relays/{relay}"
+
+
 def host_of(topic: str) -> str:
     return topic.split("/")[1]

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from contextlib import suppress
 
 from labhand.agent.adb.server import AdbRefusal, AdbServer
 from labhand.protocol.problems import Failed, NoAnswer, Refused
@@ -42,6 +43,22 @@ async def pair(server: AdbServer, address: Address, code: str) -> None:
             f"The adb server could not pair with {address}: {reply[:200]!r}.",
             "Use the address and code from the box's pairing dialog, and keep the dialog open.",
         )
+
+
+async def connect_after_pairing(server: AdbServer, paired_at: Address) -> Address:
+    """Android pairs on one port and debugs on another, which it announces by mDNS."""
+    services = await _ask(server, "host:mdns:services")
+    announced = rf"_adb-tls-connect\._tcp\S*\s+{re.escape(paired_at.host)}:([0-9]+)"
+    for port in [*re.findall(announced, services), paired_at.port, DEFAULT_PORT]:
+        address = paired_at.with_port(int(port))
+        with suppress(NoAnswer):
+            await connect(server, address)
+            return address
+    raise NoAnswer(
+        "connect_failed",
+        f"Paired with {paired_at.host}, but its debugging port could not be found.",
+        "Connect again without --pair, to the port on the box's Wireless debugging screen.",
+    )
 
 
 async def disconnect(server: AdbServer, address: Address) -> None:

@@ -27,5 +27,5 @@ class Answer(Generic[_DataT]):
 
 
 def about(description: str, **limits: Any) -> Meta:
-    """Describes an argument or field inside `Annotated`; limits are `ge`, `max_length` and so on."""
+    """Describes an argument or field in `Annotated`. Limits are `ge`, `max_length` and so on."""
     return Meta(description=description, **limits)

@@ -10,7 +10,7 @@ _NULL = {"type": "null"}
 
 
 def schema_for(kind: type, *, optional_is_absent: bool = False) -> dict[str, Any]:
-    """With `optional_is_absent`, as for arguments, `X | None` reads as an X that may be left out."""
+    """With `optional_is_absent`, `X | None` reads as an X that may be left out."""
     whole = msgspec.json.schema(kind, schema_hook=_value_schema)
     definitions = whole.pop("$defs", {})
 
@@ -32,7 +32,7 @@ def schema_for(kind: type, *, optional_is_absent: bool = False) -> dict[str, Any
             node["type"] = "string"
         options = node.get("anyOf", [])
         if len(options) == 2 and _NULL in options:
-            present = next(option for option in options if option != _NULL)
+            present: dict[str, Any] = next(option for option in options if option != _NULL)
             rest = {k: v for k, v in node.items() if k != "anyOf" and v is not None}
             if optional_is_absent:
                 return present | rest

@@ -1,0 +1,3 @@
+from labhand.agent.cli.main import main
+
+main()

@@ -1,0 +1,80 @@
+"""Any result as tables for people. It goes by the data's shape, and knows no command."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from labhand.protocol.results import ANSWERED, Result
+
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def inert(text: str, style: str = "") -> Text:
+    """A device's text must reach neither the terminal's escape parser nor rich's markup."""
+    return Text(_UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text), style)
+
+
+def show_result(result: Result) -> RenderableType:
+    if result.outcome != ANSWERED:
+        next_step = [inert(result.error.next_step)] if result.error else []
+        return Group(inert(result.summary, "bold red"), *next_step)
+    parts = [inert(result.summary, "bold"), *show_data(result.data or {})]
+    if result.next_cursor:
+        parts.append(inert(f"There is more: add cursor={result.next_cursor}"))
+    parts += [inert(f"Cannot prove: {limit}", "dim") for limit in result.cannot_prove]
+    return Group(*parts)
+
+
+def show_data(data: Mapping[str, Any]) -> Iterator[RenderableType]:
+    lists = {name: value for name, value in data.items() if _needs_lines(value)}
+    pairs = Table.grid(padding=(0, 2))
+    pairs.add_column(style="cyan")
+    pairs.add_column(overflow="fold")
+    for name, value in data.items():
+        if name not in lists and not _is_blank(value):
+            pairs.add_row(inert(name), inert(_cell(value)))
+    if pairs.row_count:
+        yield pairs
+    for name, items in lists.items():
+        if len(data) > 1:
+            yield inert(name, "cyan")
+        if all(isinstance(item, dict) for item in items):
+            yield show_rows(items)
+        else:
+            yield from (inert(f"  {_cell(item)}") for item in items)
+
+
+def show_rows(rows: Sequence[Mapping[str, Any]]) -> Table:
+    names = dict.fromkeys(name for row in rows for name in row)
+    filled = [name for name in names if not all(_is_blank(row.get(name)) for row in rows)]
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for name in filled:
+        table.add_column(inert(name), overflow="fold")
+    for row in rows:
+        table.add_row(*(inert(_cell(row.get(name))) for name in filled))
+    return table
+
+
+def _needs_lines(value: Any) -> bool:
+    if not isinstance(value, list):
+        return False
+    return any(isinstance(item, dict) for item in value) or len(_cell(value)) > 60
+
+
+def _is_blank(value: Any) -> bool:
+    return value is None or value in ([], {}, "")
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, list):
+        return ", ".join(map(_cell, value))
+    if isinstance(value, dict):
+        return " ".join(f"{k}={_cell(v)}" for k, v in value.items() if not _is_blank(v))
+    return "" if value is None else str(value)

@@ -1,0 +1,1 @@
+"""The running agent: config, dispatch, grants and links."""

@@ -1,0 +1,95 @@
+"""The agent's connection to the MQTT broker. It only ever dials out."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+from msgspec import msgpack
+
+from labhand.agent.runtime.announcer import Announcer
+from labhand.agent.runtime.conversation import Conversation
+from labhand.agent.runtime.dispatch import Dispatcher
+from labhand.protocol import mqtt, topics
+from labhand.protocol.envelope import BadPacket, seal, verified_content
+from labhand.protocol.keys import Keyring, SecretKey
+from labhand.protocol.messages import Addressed, Announcement, Gone
+
+log = logging.getLogger(__name__)
+
+
+class BrokerLink:
+    def __init__(
+        self,
+        settings: mqtt.BrokerSettings,
+        key: SecretKey,
+        relay_keys: Callable[[], Keyring],
+        dispatcher: Dispatcher,
+        announcer: Announcer,
+    ) -> None:
+        self.trouble: str | None = "not connected yet"
+        self._settings = settings
+        self._key = key
+        self._relay_keys = relay_keys
+        self._host = dispatcher.host
+        self._boot_id = dispatcher.boot_id
+        self._announcer = announcer
+        self._conversation = Conversation(dispatcher, self._transmit, local=False)
+        self._client = mqtt.new_client(settings, self)
+        self._connection = 0
+        self._announced_hash: str | None = None
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        self._leave_will()
+        self._announcer.listeners.add(self._announce)
+        self._client.loop_start()
+        try:
+            yield
+        finally:
+            await self._conversation.close()
+            self._announce()
+            self._announcer.listeners.discard(self._announce)
+            await asyncio.to_thread(mqtt.close_client, self._client)
+
+    def connected(self) -> None:
+        log.info("Connected to the broker at %s.", self._settings.address)
+        self.trouble = None
+        self._connection += 1
+        self._announced_hash = None
+        self._client.subscribe(topics.inbox(self._host), mqtt.QOS)
+        self._announce()
+        self._leave_will()
+
+    def disconnected(self, why: str) -> None:
+        if why != self.trouble and self._announce in self._announcer.listeners:
+            complaint = mqtt.unreachable(self._settings, why)
+            log.warning("%s %s Trying again.", complaint, mqtt.CHECK_THE_BROKER)
+        self.trouble = why
+
+    def received(self, topic: str, packet: bytes, retained: bool) -> None:
+        try:
+            self._conversation.receive(verified_content(packet, self._relay_keys()))
+        except BadPacket as reason:
+            log.warning("Dropped a packet from the broker: %s.", reason)
+
+    def _transmit(self, message: Addressed, content: bytes) -> None:
+        topic = topics.replies(self._host, message.relay)
+        self._client.publish(topic, seal(content, self._key), mqtt.QOS)
+
+    def _announce(self) -> None:
+        if self.trouble is not None:
+            return
+        manifest, presence = self._announcer.news(self._announced_hash, self._connection)
+        self._announced_hash = presence.catalog_hash
+        for topic, message in ((topics.manifest, manifest), (topics.presence, presence)):
+            if message is not None:
+                self._client.publish(topic(self._host), self._seal(message), mqtt.QOS, retain=True)
+
+    def _leave_will(self) -> None:
+        """For the next connection: a will is fixed when the client connects."""
+        gone = Gone(host=self._host, boot_id=self._boot_id, connection=self._connection + 1)
+        self._client.will_set(topics.gone(self._host), self._seal(gone), mqtt.QOS, retain=True)
+
+    def _seal(self, message: Announcement) -> bytes:
+        return seal(msgpack.encode(message), self._key, compress=True)

@@ -1,0 +1,90 @@
+"""The agent's config file. Every key is optional."""
+
+import re
+import socket
+from collections import Counter
+from pathlib import Path
+
+import platformdirs
+from msgspec import field
+from msgspec.structs import replace
+
+from labhand.agent.runtime.grants import Grant
+from labhand.protocol.messages import NAME
+from labhand.protocol.mqtt import BrokerSettings
+from labhand.protocol.settings import Address, Settings, load_settings
+
+SYSTEM_CONFIG = Path("/etc/labhand/agent.toml")
+_UNSET = Path()
+
+
+def check_name(name: str, what: str) -> None:
+    if not re.fullmatch(NAME, name):
+        raise ValueError(
+            f"The {what} {name[:80]!r} must be 1 to 63 letters, digits, dots, dashes, underscores"
+        )
+
+
+def _this_machine() -> str:
+    name = re.sub(r"[^A-Za-z0-9_-]", "-", socket.gethostname().partition(".")[0])
+    return name.strip("-_")[:63] or "localhost"
+
+
+class AdbSettings(Settings, frozen=True):
+    enabled: bool = True
+    server: Address | None = None
+
+
+class DeviceSettings(Settings, frozen=True):
+    alias: str | None = None
+    labels: dict[str, str | int] = {}
+
+    def __post_init__(self) -> None:
+        if self.alias is not None:
+            check_name(self.alias, "alias")
+
+
+class SigningSettings(Settings, frozen=True):
+    key: Path
+    relay_keys: Path
+
+
+class AgentConfig(Settings, kw_only=True, frozen=True):
+    host: str = field(default_factory=_this_machine)
+    state_dir: Path = _UNSET
+    plugin_dir: Path | None = None
+    adb: AdbSettings = AdbSettings()
+    devices: dict[str, DeviceSettings] = {}
+    grants: list[Grant] = []
+    broker: BrokerSettings | None = None
+    signing: SigningSettings | None = None
+
+    def __post_init__(self) -> None:
+        check_name(self.host, "host")
+        if self.broker and not self.signing:
+            raise ValueError("[broker] needs [signing]; `labhand enroll` writes both")
+        names = Counter(self.devices.keys())
+        names.update(d.alias for serial, d in self.devices.items() if d.alias not in (None, serial))
+        if repeated := [name for name, count in names.items() if count > 1]:
+            raise ValueError(f"Two devices are called {repeated[0]!r}")
+
+
+def user_config() -> Path:
+    return platformdirs.user_config_path("labhand") / "agent.toml"
+
+
+def find_config(given: Path | None) -> Path | None:
+    """The file that was asked for, else this user's, else this machine's."""
+    if given is not None:
+        return given.absolute()
+    return next((path for path in (user_config(), SYSTEM_CONFIG) if path.exists()), None)
+
+
+def load_config(path: Path | None) -> AgentConfig:
+    config = load_settings(path, AgentConfig) if path else AgentConfig()
+    if config.state_dir != _UNSET:
+        return config
+    if path is None or path == user_config():
+        return replace(config, state_dir=platformdirs.user_state_path("labhand"))
+    # Beside the file and named after it, so that each file has an agent of its own.
+    return replace(config, state_dir=path.with_name(f"{path.stem}.state"))

@@ -1,0 +1,113 @@
+"""The agent's end of one link: each verified message gets its response."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from labhand.agent.runtime.admission import Repeated
+from labhand.agent.runtime.dispatch import Dispatcher
+from labhand.protocol.channel import Channel, MessageTooLarge
+from labhand.protocol.messages import (
+    Addressed,
+    Caller,
+    Cancel,
+    Ping,
+    Pong,
+    Progress,
+    Reply,
+    Request,
+    ToAgent,
+)
+from labhand.protocol.problems import Failed
+from labhand.protocol.results import Attachment, Result
+
+log = logging.getLogger(__name__)
+
+
+class Conversation:
+    def __init__(
+        self,
+        dispatcher: Dispatcher,
+        transmit: Callable[[Addressed, bytes], None],
+        *,
+        local: bool,
+    ) -> None:
+        self._dispatcher = dispatcher
+        self._channel: Channel[Addressed] = Channel(ToAgent, transmit)
+        self._local = local
+        self._calls: dict[asyncio.Task[None], Request] = {}
+
+    def receive(self, content: bytes, *, login: str | None = None) -> None:
+        """`login` is the account at the other end, if no trusted relay vouches for the caller."""
+        match self._channel.receive(content, None):
+            case Request() as request:
+                if login is not None:
+                    request.caller = Caller("human", login, via=request.caller.via)
+                call = asyncio.create_task(self._answer(request))
+                self._calls[call] = request
+                call.add_done_callback(self._calls.pop)
+            case Cancel() as cancel:
+                for call, request in self._calls.items():
+                    if (request.relay, request.id) == (cancel.relay, cancel.id):
+                        call.cancel()
+            case Ping() as ping:
+                self._channel.send(
+                    Pong(
+                        host=self._dispatcher.host,
+                        relay=ping.relay,
+                        id=ping.id,
+                        boot_id=self._dispatcher.boot_id,
+                        clock=time.monotonic(),
+                    )
+                )
+
+    async def close(self) -> None:
+        """Ends the calls that nobody is left to hear the answers to."""
+        for call in self._calls:
+            call.cancel()
+        await asyncio.gather(*self._calls, return_exceptions=True)
+
+    async def _answer(self, request: Request) -> None:
+        try:
+            result, attachments = await self._dispatcher.answer(
+                request, partial(self._report, request), local=self._local
+            )
+        except Repeated:
+            log.warning("Dropped a second copy of the request %s.", request.id)
+            return
+        try:
+            self._reply(request, result, attachments)
+        except (MessageTooLarge, TypeError, ValueError, OverflowError) as error:
+            problem = Failed(
+                "unsendable_answer",
+                f"The answer of {request.command} cannot be sent: {error}.",
+                "Ask a narrower question.",
+            )
+            self._reply(request, Result.from_problem(problem, result.source), ())
+
+    def _report(self, request: Request, done: float, total: float | None, note: str | None) -> None:
+        self._channel.send(
+            Progress(
+                host=self._dispatcher.host,
+                relay=request.relay,
+                id=request.id,
+                done=done,
+                total=total,
+                note=note and str(note),
+            )
+        )
+
+    def _reply(self, request: Request, result: Result, attachments: Sequence[Attachment]) -> None:
+        self._channel.send(
+            Reply(
+                host=self._dispatcher.host,
+                relay=request.relay,
+                id=request.id,
+                boot_id=self._dispatcher.boot_id,
+                clock=time.monotonic(),
+                result=result,
+                attachments=list(attachments),
+            )
+        )

@@ -1,0 +1,118 @@
+"""This host's Android boxes: those that adb lists, and those that people have named."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from labhand.agent.adb import states
+from labhand.agent.adb.box import PATIENCE_S
+from labhand.agent.adb.redialer import Redialer
+from labhand.agent.adb.tracker import Tracker
+from labhand.agent.runtime.config import AgentConfig, DeviceSettings
+from labhand.agent.runtime.remembered import RememberedBoxes
+from labhand.agent.sdk import Device
+from labhand.agent.sdk.call import Call
+from labhand.protocol.problems import Refused
+from labhand.protocol.targets import Target, pick_target
+
+_RECHECK_S = 20.0
+_FIRST_LOOK_S = 5.0
+
+
+class Devices:
+    def __init__(self, config: AgentConfig, changed: Callable[[], None]) -> None:
+        self.configured = config.devices
+        self.remembered = RememberedBoxes(config.state_dir)
+        self.tracker = Tracker(config.adb.server, self.review)
+        self._enabled = config.adb.enabled
+        self._redialer = Redialer(self.tracker)
+        self._changed = changed
+        self._reviewed = asyncio.Event()
+
+    async def run(self) -> None:
+        if self._enabled:
+            try:
+                await asyncio.gather(self.tracker.run(), self._recheck_silent_boxes())
+            finally:
+                self._redialer.review([])
+
+    async def settled(self) -> None:
+        if not self._enabled:
+            return
+        await self.until(self.tracker.first_look.is_set, _FIRST_LOOK_S)
+        if self.tracker.problem is None:
+            await self.until(lambda: all(map(self.is_known, self._serials())), PATIENCE_S + 0.1)
+
+    async def until(self, condition: Callable[[], bool], timeout_s: float) -> None:
+        deadline = time.monotonic() + timeout_s
+        with suppress(TimeoutError):
+            while not condition():
+                self._reviewed.clear()
+                await asyncio.wait_for(self._reviewed.wait(), deadline - time.monotonic())
+
+    def is_known(self, serial: str) -> bool:
+        """Whether it is listed, and if it seems ready, has shown that it is."""
+        box = self.tracker.boxes.get(serial)
+        return box is not None and (box.state != states.READY or box.last_contact is not None)
+
+    def review(self) -> None:
+        self._redialer.review([*self.configured, *self.remembered.aliases])
+        self._reviewed.set()
+        self._changed()
+
+    def targets(self) -> list[Target]:
+        return [self.describe(serial) for serial in self._serials()] if self._enabled else []
+
+    def notices(self) -> list[str]:
+        return [str(self.tracker.problem)] if self._enabled and self.tracker.problem else []
+
+    def unavailable(self) -> str | None:
+        return None if self._enabled else "adb is turned off in this host's config."
+
+    def find(self, host: str, wanted: str) -> Target:
+        if wanted in self.tracker.boxes:
+            return self.describe(wanted)
+        try:
+            return pick_target("device", wanted, {host: self.targets()})[1]
+        except Refused as unknown:
+            raise self.tracker.problem or unknown from None
+
+    async def open(self, call: Call, target: Target) -> Device:
+        if self.tracker.problem:
+            raise self.tracker.problem.with_traceback(None)
+        name = target.alias or target.name
+        box = self.tracker.boxes.get(target.name)
+        if box is None:
+            raise states.not_ready(name, states.ABSENT)
+        if box.state == states.UNRESPONSIVE:
+            await box.checked()
+        if box.state != states.READY:
+            raise states.not_ready(name, box.state)
+        return Device(call, name, box)
+
+    def describe(self, serial: str) -> Target:
+        settings = self.configured.get(serial, DeviceSettings())
+        box = self.tracker.boxes.get(serial)
+        state = box.state if box else states.ABSENT
+        problem = self.tracker.problem or states.not_ready(serial, state)
+        return Target(
+            kind="device",
+            name=serial,
+            state=state,
+            alias=settings.alias or self.remembered.aliases.get(serial),
+            labels={key: str(value) for key, value in settings.labels.items()},
+            facts=box.facts if box else {},
+            last_contact=box.last_contact if box else None,
+            next_step=None if state == states.READY else problem.next_step,
+        )
+
+    def _serials(self) -> list[str]:
+        return sorted({*self.tracker.boxes, *self.configured, *self.remembered.aliases})
+
+    async def _recheck_silent_boxes(self) -> None:
+        while True:
+            await asyncio.sleep(_RECHECK_S)
+            for box in self.tracker.boxes.values():
+                if box.state == states.UNRESPONSIVE:
+                    box.start_check()

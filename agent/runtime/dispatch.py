@@ -1,0 +1,164 @@
+"""A verified request's way to its answer: admit, validate, grant, budget, run."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from labhand.agent.runtime.admission import Admission
+from labhand.agent.runtime.controls import CONTROL_PREFIX
+from labhand.agent.runtime.grants import Grant, authorise
+from labhand.agent.runtime.providers import Provider
+from labhand.agent.sdk import Answer, Host
+from labhand.agent.sdk.call import Call, CallTarget
+from labhand.agent.sdk.definition import Command
+from labhand.protocol.catalog import Catalog
+from labhand.protocol.messages import Request
+from labhand.protocol.problems import Failed, NoAnswer, Problem, Refused, may_have_run
+from labhand.protocol.results import ANSWERED, Attachment, Result, Source, utc_now
+from labhand.protocol.targets import Target
+
+MAX_CALLS_IN_FLIGHT = 512
+# Queries end this much before the call does, so that a command can answer from what it has.
+_WRAP_UP_S = 0.2
+
+log = logging.getLogger(__name__)
+
+Report = Callable[[float, float | None, str | None], None]
+
+
+@dataclass(frozen=True)
+class Offer:
+    """What the agent runs and for whom. It is replaced whole, so no call sees half a change."""
+
+    catalog: Catalog
+    commands: Mapping[str, Command]
+    grants: Sequence[Grant]
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        host: str,
+        boot_id: str,
+        offer: Offer,
+        providers: Mapping[str, Provider],
+        controls: Sequence[Command],
+    ) -> None:
+        self.host = host
+        self.boot_id = boot_id
+        self.offer = offer
+        self._providers = providers
+        self._controls = {CONTROL_PREFIX + control.spec.name: control for control in controls}
+        self._admission = Admission(host, boot_id)
+        self._in_flight = 0
+
+    async def answer(
+        self, request: Request, report: Report, *, local: bool
+    ) -> tuple[Result, Sequence[Attachment]]:
+        """Every ending is a result, except that a repeated request raises `Repeated`."""
+        now = time.monotonic()
+        wrap_up_s = min(_WRAP_UP_S, (request.expires - now) / 10)
+        call = Call(self.host, request.caller, request.expires - wrap_up_s, report)
+        source = Source(host=self.host, device=request.target, ran=call.ran)
+        self._in_flight += 1
+        try:
+            self._admit(request, now)
+            command = self._find(request.command, local)
+            arguments = command.arguments.check(request.arguments, self.host)
+            target = self._aim(command, request.target)
+            source.device = target.name if target else None
+            if command.spec.writes:
+                names = target.names if target else ()
+                grants = self.offer.grants
+                authorise(grants, request.command, request.caller, names, request.confirmation)
+            answer, data = await self._run(command, call, target, arguments, request.expires)
+        except Problem as problem:
+            return Result.from_problem(problem, source), ()
+        finally:
+            self._in_flight -= 1
+            source.observed_at = utc_now()
+        result = Result(
+            outcome=ANSWERED,
+            summary=str(answer.summary),
+            data=data,
+            cannot_prove=list(map(str, answer.cannot_prove)) or [command.spec.cannot_prove],
+            source=source,
+            next_cursor=answer.next_cursor and str(answer.next_cursor),
+        )
+        return result, answer.attachments
+
+    def _admit(self, request: Request, now: float) -> None:
+        self._admission.admit(request, now)
+        if self._in_flight > MAX_CALLS_IN_FLIGHT:
+            cause = f"{self.host} already has {MAX_CALLS_IN_FLIGHT} calls in flight."
+            raise Refused("busy", cause, "Ask again in a few seconds.")
+
+    def _find(self, name: str, local: bool) -> Command:
+        if local and name in self._controls:
+            return self._controls[name]
+        catalog = self.offer.catalog
+        if catalog.find(name):
+            return self.offer.commands[name]
+        raise catalog.refusal(name, self.host)
+
+    def _aim(self, command: Command, wanted: str | None) -> Target | None:
+        kind = command.spec.target
+        if kind == Host.kind:
+            return None
+        if wanted is None:
+            cause = f"{command.spec.name} needs the argument {kind!r}."
+            raise Refused("bad_argument", cause, "Add it.")
+        return self._providers[kind].find(self.host, wanted)
+
+    async def _run(
+        self,
+        command: Command,
+        call: Call,
+        target: Target | None,
+        arguments: dict[str, Any],
+        expires: float,
+    ) -> tuple[Answer[Any], dict[str, Any]]:
+        name = command.spec.name
+        budget = asyncio.timeout(expires - time.monotonic())
+        try:
+            async with budget:
+                if target is None:
+                    opened: CallTarget = Host(call, self.host)
+                else:
+                    opened = await self._providers[target.kind].open(call, target)
+                answer = await command.handler(opened, **arguments)
+            return answer, msgspec.to_builtins(answer.data, enc_hook=str, str_keys=True)
+        except Exception as error:
+            problem = _as_problem(name, error, budget.expired())
+        sent = bool(call.ran) or target is None
+        if isinstance(problem, NoAnswer) and command.spec.writes and sent:
+            raise may_have_run(name, problem)
+        if isinstance(problem, Refused) and call.ran:
+            # A refusal promises that nothing was sent.
+            cause = f"{name} stopped part-way: {problem.cause}"
+            raise Failed(problem.code, cause, problem.next_step)
+        raise problem
+
+
+def _as_problem(name: str, error: BaseException, out_of_time: bool) -> Problem:
+    while isinstance(error, ExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, Problem):
+        return error
+    if out_of_time:
+        return NoAnswer(
+            "timed_out",
+            f"{name} did not finish within its time budget.",
+            "Ask a narrower question, or raise the tool's budget_s in the relay's config.",
+        )
+    log.error("%s raised an exception", name, exc_info=error)
+    return Failed(
+        "internal_error",
+        f"{name} hit a fault of its own ({type(error).__name__}: {str(error)[:200]}).",
+        "Report it, with the traceback from the agent's log.",
+    )

@@ -1,0 +1,98 @@
+"""The agent's Unix socket, for relays and people on the same machine."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from msgspec import msgpack
+
+from labhand.agent.runtime.announcer import Announcer
+from labhand.agent.runtime.conversation import Conversation
+from labhand.agent.runtime.dispatch import Dispatcher
+from labhand.agent.runtime.peer import peer_login
+from labhand.protocol.envelope import BadPacket, frame, next_packet, seal, unseal
+from labhand.protocol.keys import Keyring
+from labhand.protocol.problems import SetupError
+
+_MAX_UNREAD_BYTES = 64 * 1024 * 1024
+
+log = logging.getLogger(__name__)
+
+
+class LocalLink:
+    def __init__(
+        self, dispatcher: Dispatcher, announcer: Announcer, relay_keys: Callable[[], Keyring]
+    ) -> None:
+        self.clients: dict[asyncio.StreamWriter, Conversation] = {}
+        self.on_client_gone: Callable[[], None] = lambda: None
+        self._dispatcher = dispatcher
+        self._announcer = announcer
+        self._relay_keys = relay_keys
+
+    @asynccontextmanager
+    async def listening(self, path: Path) -> AsyncIterator[None]:
+        try:
+            server = await asyncio.start_unix_server(self._serve, path, start_serving=False)
+        except OSError as error:
+            raise SetupError(f"Cannot listen on {path}: {error.strerror}.") from error
+        path.chmod(0o600)  # noqa: ASYNC240
+        await server.start_serving()
+        try:
+            yield
+        finally:
+            path.unlink(missing_ok=True)  # noqa: ASYNC240
+            server.close()
+            for writer, conversation in list(self.clients.items()):
+                writer.close()
+                await conversation.close()
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        announced_hash: str | None = None
+
+        def write(packet: bytes) -> None:
+            if writer.transport.get_write_buffer_size() > _MAX_UNREAD_BYTES:
+                writer.transport.abort()
+            elif not writer.is_closing():
+                writer.write(frame(packet))
+
+        def announce() -> None:
+            nonlocal announced_hash
+            manifest, presence = self._announcer.news(announced_hash, connection=0)
+            announced_hash = presence.catalog_hash
+            for message in filter(None, (manifest, presence)):
+                write(seal(msgpack.encode(message), None, compress=True))
+
+        conversation = Conversation(
+            self._dispatcher, lambda _, content: write(seal(content, None)), local=True
+        )
+        self.clients[writer] = conversation
+        self._announcer.listeners.add(announce)
+        try:
+            announce()
+            with suppress(EOFError, ConnectionError):
+                await self._listen(
+                    reader, conversation, peer_login(writer.get_extra_info("socket"))
+                )
+        except BadPacket as reason:
+            log.warning("Closed a local connection after a bad packet: %s.", reason)
+        finally:
+            self._announcer.listeners.discard(announce)
+            writer.close()
+            await conversation.close()
+            del self.clients[writer]
+            self.on_client_gone()
+
+    async def _listen(
+        self, reader: asyncio.StreamReader, conversation: Conversation, login: str
+    ) -> None:
+        vouched_for = True
+        while True:
+            envelope = unseal(await next_packet(reader.readexactly))
+            # One unsigned packet ends the trust, since it could be a chunk of any later request.
+            vouched_for = vouched_for and envelope.is_signed_by(self._relay_keys())
+            try:
+                conversation.receive(envelope.content(), login=None if vouched_for else login)
+            except BadPacket as reason:
+                log.warning("Ignored a local message: %s.", reason)

@@ -1,0 +1,84 @@
+"""Finding commands: the built-in ones, and those in the plug-in folder."""
+
+import importlib
+import logging
+import pkgutil
+import sys
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from types import ModuleType
+
+import labhand.agent.commands
+from labhand.agent.runtime.grants import Grant, grant_text
+from labhand.agent.sdk.definition import Command
+from labhand.protocol.catalog import Catalog, Withheld
+from labhand.protocol.version import PROTOCOL, RELEASE
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Registry:
+    commands: dict[str, Command] = field(default_factory=dict)
+    broken: list[Withheld] = field(default_factory=list)
+
+    def catalog(self, grants: Sequence[Grant], unavailable: Mapping[str, str | None]) -> Catalog:
+        """`unavailable` says, for each kind of target, why its commands cannot work here."""
+        offered, withheld = [], list(self.broken)
+        for name, command in sorted(self.commands.items()):
+            if reason := unavailable.get(command.spec.target):
+                withheld.append(Withheld(name=name, status="unavailable", reason=reason))
+            elif command.spec.writes and not any(grant.names_action(name) for grant in grants):
+                reason = "It writes, and no grant in this host's config names it."
+                grant = grant_text(name)
+                withheld.append(Withheld(name=name, status="ungranted", reason=reason, grant=grant))
+            else:
+                offered.append(command.spec)
+        return Catalog(version=RELEASE, protocol=PROTOCOL, commands=offered, withheld=withheld)
+
+    def add_module(self, module: ModuleType) -> None:
+        found = {
+            value.spec.name: value for value in vars(module).values() if isinstance(value, Command)
+        }
+        for name, command in found.items():
+            if self.commands.get(name, command) is not command:
+                raise ValueError(f"there is already a command called {name}")
+        self.commands.update(found)
+
+    def add_plugin(self, name: str, load: Callable[[], ModuleType]) -> None:
+        """One team's mistake must not take the host's other commands away."""
+        try:
+            self.add_module(load())
+        except (Exception, SystemExit) as error:
+            lines = [
+                frame.lineno
+                for frame in traceback.extract_tb(error.__traceback__)
+                if Path(frame.filename).name == name
+            ]
+            place = f"{name}, line {lines[-1]}," if lines else name
+            reason = f"The plug-in {place} did not load: {type(error).__name__}: {error}"[:500]
+            log.error("%s", reason)
+            self.broken.append(Withheld(name=name, status="unavailable", reason=reason))
+
+
+def load_registry(plugin_dir: Path | None) -> Registry:
+    registry = Registry()
+    package = labhand.agent.commands
+    for module in pkgutil.iter_modules(package.__path__):
+        if not module.name.startswith("_"):
+            registry.add_module(importlib.import_module(f"{package.__name__}.{module.name}"))
+    for path in sorted(plugin_dir.glob("[!_.]*.py")) if plugin_dir else []:
+        registry.add_plugin(path.name, partial(_run_file, path))
+    return registry
+
+
+def _run_file(path: Path) -> ModuleType:
+    # Compiled afresh: a bytecode cache misses an edit made within the same second.
+    module = ModuleType(f"labhand_plugin_{path.stem}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    return module

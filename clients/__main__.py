@@ -1,0 +1,3 @@
+from labhand.clients.cli import main
+
+main()

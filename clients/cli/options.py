@@ -1,0 +1,41 @@
+"""Options that several subcommands share."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from labhand.agent.cli.terminal import FILE
+
+agent_config = click.option(
+    "--agent-config",
+    type=FILE,
+    envvar="LABHAND_AGENT_CONFIG",
+    help="Use the agent for this file on this machine, starting it if need be.",
+)
+
+
+def lab(subcommand: Callable[..., None]) -> Callable[..., None]:
+    """Adds the options that pick a lab, and passes them on as `where`."""
+
+    @click.option("--config", type=FILE, envvar="LABHAND_CONFIG", help="The relay's config file.")
+    @agent_config
+    @functools.wraps(subcommand)
+    def with_lab(config: Path | None, agent_config: Path | None, **options: Any) -> None:
+        from labhand.clients.wiring import Where
+
+        # What is typed wins over what the environment says.
+        if _typed("agent_config") and not _typed("config"):
+            config = None
+        elif config and not _typed("agent_config"):
+            agent_config = None
+        subcommand(where=Where(config, agent_config), **options)
+
+    return with_lab
+
+
+def _typed(option: str) -> bool:
+    source = click.get_current_context().get_parameter_source(option)
+    return source is click.core.ParameterSource.COMMANDLINE

@@ -1,0 +1,1 @@
+"""A lab's keys, certificates and broker config, and the bundles that hosts join with."""

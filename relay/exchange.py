@@ -1,0 +1,157 @@
+"""Requests in flight: each goes out with an expiry on its host's clock, and gets one ending."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from labhand.protocol.channel import MessageTooLarge, new_id
+from labhand.protocol.messages import (
+    STALE_REQUEST,
+    Addressed,
+    Caller,
+    Cancel,
+    Confirmation,
+    Ping,
+    Pong,
+    Progress,
+    Reply,
+    Request,
+)
+from labhand.protocol.problems import NoAnswer, Refused, may_have_run
+from labhand.relay.fleet import Host
+from labhand.relay.links import Link
+
+# The agent's deadline is this much before ours, so that its own account of a delay reaches us.
+_RETURN_TRIP_S = 0.25
+_PING_TIMEOUT_S = 5.0
+_CLOCK_GOOD_FOR_S = 600.0
+
+_Response = TypeVar("_Response", Pong, Reply)
+OnProgress = Callable[[Progress], None]
+
+
+@dataclass(frozen=True)
+class Question:
+    caller: Caller
+    command: str
+    target: str | None
+    arguments: dict[str, Any]
+    writes: bool
+    budget_s: float
+    confirmation: Confirmation | None = None
+    on_progress: OnProgress | None = None
+
+
+@dataclass(frozen=True)
+class _Clock:
+    """It was read before it reached us, so it runs behind: an expiry errs on the early side."""
+
+    boot_id: str
+    offset: float
+    read_at: float = field(default_factory=time.monotonic)
+
+
+@dataclass(frozen=True)
+class _Pending:
+    expected: type
+    response: asyncio.Future[Any]
+    on_progress: OnProgress | None
+
+
+class Exchange:
+    def __init__(self, link: Link) -> None:
+        self.relay_id = new_id()
+        self._link = link
+        self._clocks: dict[str, _Clock] = {}
+        self._pending: dict[tuple[str, str], _Pending] = {}
+
+    async def ask(self, host: Host, question: Question) -> Reply:
+        deadline = time.monotonic() + question.budget_s
+        if not self._knows_clock(host):
+            ping = Ping(host=host.name, relay=self.relay_id, id=new_id())
+            await self._round_trip(ping, Pong, min(_PING_TIMEOUT_S, question.budget_s), None)
+        reply = await self._request(host.name, question, deadline)
+        error = reply.result.error
+        if reply.result.outcome == Refused.outcome and error and error.code == STALE_REQUEST:
+            reply = await self._request(host.name, question, deadline)
+        return reply
+
+    def received(self, message: Addressed) -> bool:
+        """Whether it was awaited. Only then is it known to be fresh, and its clock believed."""
+        pending = self._pending.get((message.host, message.id))
+        if pending is None or pending.response.done():
+            return False
+        if isinstance(message, Progress) and pending.on_progress:
+            pending.on_progress(message)
+        elif isinstance(message, Pong | Reply) and isinstance(message, pending.expected):
+            self._clocks[message.host] = _Clock(message.boot_id, message.clock - time.monotonic())
+            pending.response.set_result(message)
+        return True
+
+    def abandon(self, why: NoAnswer, host: str | None = None) -> None:
+        """End the calls to one host, or to all, without waiting out their budgets."""
+        for (asked, _), pending in self._pending.items():
+            if host in (None, asked) and not pending.response.done():
+                pending.response.set_exception(NoAnswer(why.code, why.cause, why.next_step))
+
+    def _knows_clock(self, host: Host) -> bool:
+        clock = self._clocks.get(host.name)
+        return (
+            clock is not None
+            and clock.boot_id == host.presence.boot_id
+            and time.monotonic() - clock.read_at < _CLOCK_GOOD_FOR_S
+        )
+
+    async def _request(self, host: str, question: Question, deadline: float) -> Reply:
+        clock = self._clocks[host]
+        request = Request(
+            host=host,
+            relay=self.relay_id,
+            id=new_id(),
+            boot_id=clock.boot_id,
+            expires=deadline + clock.offset - min(_RETURN_TRIP_S, question.budget_s / 10),
+            caller=question.caller,
+            command=question.command,
+            target=question.target,
+            arguments=question.arguments,
+            confirmation=question.confirmation,
+        )
+        timeout_s = deadline - time.monotonic()
+        try:
+            return await self._round_trip(request, Reply, timeout_s, question.on_progress)
+        except NoAnswer as silence:
+            if question.writes:
+                raise may_have_run(question.command, silence) from silence
+            raise
+        except asyncio.CancelledError:
+            self._link.send(Cancel(host=host, relay=self.relay_id, id=request.id))
+            raise
+
+    async def _round_trip(
+        self,
+        message: Addressed,
+        expected: type[_Response],
+        timeout_s: float,
+        on_progress: OnProgress | None,
+    ) -> _Response:
+        try:
+            self._link.send(message)
+        except (MessageTooLarge, OverflowError, UnicodeEncodeError, RecursionError) as error:
+            cause = f"the arguments cannot be sent ({error})."
+            raise Refused("bad_argument", cause, "Correct them, or send fewer.") from error
+        response: asyncio.Future[_Response] = asyncio.get_running_loop().create_future()
+        key = (message.host, message.id)
+        self._pending[key] = _Pending(expected, response, on_progress)
+        try:
+            async with asyncio.timeout(timeout_s):
+                return await response
+        except TimeoutError:
+            raise NoAnswer(
+                "host_silent",
+                f"The host {message.host} did not answer within {timeout_s:.1f} s.",
+                "Check its network and its agent's log; it must trust this relay's key.",
+            ) from None
+        finally:
+            del self._pending[key]

@@ -1,0 +1,109 @@
+"""What the relay knows about each host, from the hosts' own announcements."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+
+from msgspec import msgpack
+
+from labhand.protocol.catalog import Catalog, catalog_hash
+from labhand.protocol.envelope import decode
+from labhand.protocol.messages import Announcement, Gone, Manifest, Presence
+from labhand.protocol.problems import NoAnswer
+from labhand.protocol.results import utc_now, utc_text
+from labhand.relay.schemas import usable_commands
+
+_MISSED_HEARTBEATS = 3
+_CATALOGS = msgpack.Decoder(Catalog)
+
+
+@dataclass
+class Host:
+    presence: Presence
+    last_seen: datetime
+    heard_at: float
+    gone: bool
+    catalog: Catalog | None
+    """Until a new one has been fetched it is the one before, so that no tool blinks out."""
+
+    @property
+    def name(self) -> str:
+        return self.presence.host
+
+    @property
+    def online(self) -> bool:
+        # A broker that was killed sends no wills, so silence counts too.
+        silent_s = time.monotonic() - self.heard_at
+        return not self.gone and silent_s < _MISSED_HEARTBEATS * self.presence.heartbeat_s
+
+    def heard(self) -> None:
+        self.last_seen, self.heard_at = utc_now(), time.monotonic()
+
+    def offline(self) -> NoAnswer:
+        return NoAnswer(
+            "host_offline",
+            f"The host {self.name} is offline; it was last seen at {utc_text(self.last_seen)}.",
+            "Check that the host is up and that labhand-agent runs on it.",
+        )
+
+
+class Fleet:
+    def __init__(self) -> None:
+        self.hosts: dict[str, Host] = {}
+        self.on_catalogs_changed: Callable[[], None] = lambda: None
+        self._catalogs: dict[str, Catalog] = {}
+        self._wills: dict[str, Gone] = {}
+
+    def lacks_catalog(self, host: Host) -> bool:
+        return host.presence.catalog_hash not in self._catalogs
+
+    def catalogs(self) -> list[Catalog]:
+        """Those in use, offline hosts' included: a call to one should hear that it is offline."""
+        in_use = {id(host.catalog) for host in self.hosts.values()}
+        return [catalog for _, catalog in sorted(self._catalogs.items()) if id(catalog) in in_use]
+
+    def hear(self, message: Announcement, *, retained: bool) -> None:
+        if isinstance(message, Manifest):
+            self._learn_catalog(bytes(message.catalog), message.host)
+        elif isinstance(message, Presence):
+            self._update(message, retained)
+        elif message.host not in self.hosts or _ends(message, self.hosts[message.host].presence):
+            self._wills[message.host] = message
+            if message.host in self.hosts:
+                self.hosts[message.host].gone = True
+        elif retained:
+            # Retained topics come in any order, so its presence may still follow.
+            self._wills[message.host] = message
+
+    def _learn_catalog(self, encoded: bytes, host: str) -> None:
+        key = catalog_hash(encoded)
+        if key not in self._catalogs:
+            catalog = decode(_CATALOGS, encoded)
+            catalog.commands = usable_commands(catalog.commands, host)
+            self._catalogs[key] = catalog
+            for waiting in self.hosts.values():
+                if waiting.presence.catalog_hash == key:
+                    waiting.catalog = catalog
+            self.on_catalogs_changed()
+
+    def _update(self, presence: Presence, retained: bool) -> None:
+        known = self.hosts.get(presence.host)
+        same_boot = known is not None and known.presence.boot_id == presence.boot_id
+        if known and same_boot and presence.sequence < known.presence.sequence:
+            return
+        # A retained message may be days old, and only the host's clock says how old.
+        last_seen = presence.sent_at if retained else utc_now()
+        if known and retained:
+            last_seen = max(last_seen, known.last_seen)
+        will = self._wills.get(presence.host)
+        gone = will is not None and _ends(will, presence)
+        catalog = self._catalogs.get(presence.catalog_hash, known.catalog if known else None)
+        self.hosts[presence.host] = Host(presence, last_seen, time.monotonic(), gone, catalog)
+        if known is None or known.presence.catalog_hash != presence.catalog_hash:
+            self.on_catalogs_changed()
+
+
+def _ends(will: Gone, presence: Presence) -> bool:
+    """The will of an earlier connection can arrive late, and says nothing about this one."""
+    return will.boot_id == presence.boot_id and will.connection >= presence.connection

@@ -1,0 +1,189 @@
+"""The relay's own tools. They answer from announcements, and ask no host anything."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from labhand.protocol.catalog import CommandSpec
+from labhand.protocol.problems import NoAnswer, Refused
+from labhand.protocol.results import ANSWERED, Result, Source, utc_text
+from labhand.protocol.targets import HOW_TO_ADD_A_BOX, Target, suggest
+from labhand.relay.fleet import Fleet, Host
+from labhand.relay.routing import NO_HOSTS, pick_host
+
+PAGE_BYTES = 6000
+
+_CURSOR = {"cursor": {"type": "string", "description": "next_cursor of the previous page"}}
+
+
+@dataclass(frozen=True)
+class FleetTool:
+    spec: CommandSpec
+    answer: Callable[..., tuple[str, dict[str, Any], str | None]]
+
+    def call(self, fleet: Fleet, arguments: Mapping[str, Any]) -> Result:
+        known = ["host", *self.spec.arguments["properties"]]
+        for name, value in arguments.items():
+            if name not in known:
+                cause = f"{self.spec.name} takes no argument {name[:50]!r}."
+                raise Refused("unknown_argument", cause, suggest(name, known))
+            if not isinstance(value, str):
+                raise Refused("bad_argument", f"the argument {name!r} must be text.", "Quote it.")
+        summary, data, next_cursor = self.answer(fleet, **arguments)
+        return Result(
+            outcome=ANSWERED,
+            summary=summary,
+            data=data,
+            cannot_prove=[self.spec.cannot_prove],
+            source=Source(host=data.get("host")),
+            next_cursor=next_cursor,
+        )
+
+
+def _list_hosts(
+    fleet: Fleet, host: str | None = None, cursor: str | None = None
+) -> tuple[str, dict[str, Any], str | None]:
+    hosts = _hosts(fleet, host)
+    online = sum(host.online for host in hosts)
+    summary = f"{online} of {_count(len(hosts), 'host')} online." if hosts else str(NO_HOSTS)
+    rows = {host.name: _host_row(host) for host in hosts}
+    page, next_cursor = _page(rows, cursor)
+    return summary, {"hosts": page}, next_cursor
+
+
+def _describe_host(fleet: Fleet, host: str | None = None) -> tuple[str, dict[str, Any], None]:
+    found = pick_host(fleet, host)
+    catalog = found.catalog
+    if catalog is None:
+        cause = f"{found.name} has not sent its list of commands."
+        raise NoAnswer("no_manifest", cause, "Ask again in a few seconds.")
+    summary = (
+        f"{found.name} runs agent {catalog.version} and offers "
+        f"{_count(len(catalog.commands), 'command')}."
+    )
+    if not found.online:
+        summary += f" It is offline, and was last seen at {utc_text(found.last_seen)}."
+    return summary, _host_row(found) | catalog.overview(), None
+
+
+def _list_devices(
+    fleet: Fleet, host: str | None = None, cursor: str | None = None
+) -> tuple[str, dict[str, Any], str | None]:
+    hosts = _hosts(fleet, host)
+    rows = {
+        f"{host.name}/{target.name}": _device_row(host, target)
+        for host in hosts
+        for target in host.presence.targets
+        if target.kind == "device"
+    }
+    notices = [f"{host.name}: {notice}" for host in hosts for notice in host.presence.notices]
+    if rows:
+        ready = sum(row["state"] == "ready" for row in rows.values())
+        summary = " ".join([f"{ready} of {_count(len(rows), 'device')} ready.", *notices[:3]])
+    elif notices:
+        # An adb server that cannot be asked is not an empty lab.
+        raise NoAnswer("devices_unknown", "No devices can be listed.", " ".join(notices[:3]))
+    else:
+        summary = f"There are no devices. {HOW_TO_ADD_A_BOX}" if hosts else str(NO_HOSTS)
+    page, next_cursor = _page(rows, cursor)
+    return summary, {"devices": page}, next_cursor
+
+
+def _hosts(fleet: Fleet, only: str | None) -> list[Host]:
+    return list(fleet.hosts.values()) if only is None else [pick_host(fleet, only)]
+
+
+def _host_row(host: Host) -> dict[str, Any]:
+    return {
+        "host": host.name,
+        "online": host.online,
+        "version": host.presence.version,
+        "last_seen": utc_text(host.last_seen),
+        "devices": sum(target.kind == "device" for target in host.presence.targets),
+        "notices": host.presence.notices,
+    }
+
+
+def _device_row(host: Host, target: Target) -> dict[str, Any]:
+    row = {
+        "serial": target.name,
+        "alias": target.alias,
+        "host": host.name,
+        "state": target.state if host.online else "host_offline",
+        "model": target.facts.get("model"),
+        "labels": target.labels,
+        "next_step": target.next_step if host.online else host.offline().next_step,
+    }
+    return {name: value for name, value in row.items() if value}
+
+
+def _page(
+    rows: Mapping[str, dict[str, Any]], cursor: str | None
+) -> tuple[list[dict[str, Any]], str | None]:
+    """The cursor is the next row's key, so rows that come and go shift no page."""
+    page: list[dict[str, Any]] = []
+    room = PAGE_BYTES
+    for key in sorted(key for key in rows if key >= (cursor or "")):
+        room -= len(msgspec.json.encode(rows[key]))
+        if page and room < 0:
+            return page, key
+        page.append(rows[key])
+    return page, None
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def _spec(name: str, listed: str, arguments: dict[str, Any], **texts: str) -> CommandSpec:
+    return CommandSpec(
+        name=name,
+        target="host",
+        effect="read",
+        budget_s=5,
+        arguments={"type": "object", "properties": arguments, "additionalProperties": False},
+        data={"type": "object", "properties": {listed: {"type": "array"}}},
+        **texts,
+    )
+
+
+_TOOLS = [
+    FleetTool(
+        _spec(
+            "list_hosts",
+            "hosts",
+            _CURSOR,
+            cannot_prove="That a host's boxes work: a heartbeat is not health.",
+            proves="Which lab hosts' agents are connected, their versions, and when each was "
+            "last heard.",
+            ask_next="list_devices; describe_host for what one host can do.",
+        ),
+        _list_hosts,
+    ),
+    FleetTool(
+        _spec(
+            "describe_host",
+            "commands",
+            {},
+            cannot_prove="That a command will succeed, or that a write is granted to you.",
+            proves="A host's agent version and commands. `withheld` lists those that it has but "
+            "does not offer, with the reason or the grant that its owner can paste.",
+        ),
+        _describe_host,
+    ),
+    FleetTool(
+        _spec(
+            "list_devices",
+            "devices",
+            _CURSOR,
+            cannot_prove="That a ready box is healthy: ready means only that its shell answered.",
+            proves="Each box's serial, alias, host and adb state, with the next step for one "
+            "that is not ready.",
+            ask_next="diagnose_launch when an app will not open; device_info.",
+        ),
+        _list_devices,
+    ),
+]
+FLEET_TOOLS = {tool.spec.name: tool for tool in _TOOLS}

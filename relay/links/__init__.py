@@ -1,0 +1,27 @@
+"""The ways to reach agents: a Unix socket for one host, a broker for many."""
+
+from contextlib import AbstractAsyncContextManager
+from typing import Protocol
+
+from labhand.protocol.messages import Addressed, Message
+from labhand.protocol.problems import NoAnswer
+
+
+class LinkEvents(Protocol):
+    def received(self, message: Message, *, retained: bool) -> None: ...
+    def lost(self, why: NoAnswer) -> None: ...
+
+
+class Link(Protocol):
+    trouble: NoAnswer | None
+    """Why nothing can be sent just now."""
+
+    def running(self, relay_id: str, events: LinkEvents) -> AbstractAsyncContextManager[None]:
+        """Entered once the hosts that are there have been heard, or the link has failed.
+
+        The link mends itself for as long as the block lasts.
+        """
+
+    def send(self, message: Addressed) -> None: ...
+
+    def fetch_manifest(self, host: str) -> None: ...

@@ -1,0 +1,85 @@
+"""The link to every agent behind an MQTT broker."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from labhand.protocol import mqtt, topics
+from labhand.protocol.channel import Channel
+from labhand.protocol.envelope import BadPacket, seal, verified_content
+from labhand.protocol.keys import SecretKey
+from labhand.protocol.messages import Addressed, FromAgent, Manifest, Message
+from labhand.protocol.problems import NoAnswer
+from labhand.relay.links import LinkEvents
+from labhand.relay.links.host_keys import HostKeys
+
+_READY_WITHIN_S = 8.0
+
+log = logging.getLogger(__name__)
+
+
+class BrokerLink:
+    _relay_id: str
+    _events: LinkEvents
+
+    def __init__(self, settings: mqtt.BrokerSettings, key: SecretKey, host_keys: HostKeys) -> None:
+        self._settings = settings
+        self.trouble: NoAnswer | None = self._unreachable("it has not answered")
+        self._key = key
+        self._host_keys = host_keys
+        self._channel: Channel[Message] = Channel(FromAgent, self._transmit)
+        self._client = mqtt.new_client(settings, self)
+        self._settled = asyncio.Event()
+
+    @asynccontextmanager
+    async def running(self, relay_id: str, events: LinkEvents) -> AsyncIterator[None]:
+        self._relay_id, self._events = relay_id, events
+        self._client.loop_start()
+        try:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._settled.wait(), _READY_WITHIN_S)
+            yield
+        finally:
+            await asyncio.to_thread(mqtt.close_client, self._client)
+
+    def send(self, message: Addressed) -> None:
+        self._channel.send(message)
+
+    def fetch_manifest(self, host: str) -> None:
+        self._client.subscribe(topics.manifest(host), mqtt.QOS)
+
+    def connected(self) -> None:
+        self.trouble = None
+        echo = topics.echo(self._relay_id)
+        wanted = [topics.gone("+"), topics.presence("+"), topics.replies("+", self._relay_id), echo]
+        self._client.subscribe([(topic, mqtt.QOS) for topic in wanted])
+        # MQTT does not mark the last retained message, but this one queues up behind it.
+        self._client.publish(echo, b"", mqtt.QOS)
+
+    def disconnected(self, why: str) -> None:
+        self.trouble = self._unreachable(why)
+        self._events.lost(self.trouble)
+        self._settled.set()
+
+    def received(self, topic: str, packet: bytes, retained: bool) -> None:
+        if topic == topics.echo(self._relay_id):
+            self._settled.set()
+            return
+        host = topics.host_of(topic)
+        try:
+            content = verified_content(packet, self._host_keys.of(host))
+            message = self._channel.receive(content, host)
+            if isinstance(message, Manifest):
+                self._client.unsubscribe(topics.manifest(host))
+            if message is not None:
+                self._events.received(message, retained=retained)
+        except BadPacket as reason:
+            log.warning("Dropped a packet on %r: %s.", topic, reason)
+
+    def _transmit(self, message: Addressed, content: bytes) -> None:
+        self._client.publish(topics.inbox(message.host), seal(content, self._key), mqtt.QOS)
+
+    def _unreachable(self, why: str) -> NoAnswer:
+        complaint = mqtt.unreachable(self._settings, why)
+        return NoAnswer("broker_unreachable", complaint, mqtt.CHECK_THE_BROKER)

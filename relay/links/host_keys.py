@@ -1,0 +1,36 @@
+"""The public keys of enrolled hosts."""
+
+import logging
+import re
+from pathlib import Path
+
+from labhand.protocol.keys import Keyring, keyring_from_text
+from labhand.protocol.messages import NAME
+from labhand.protocol.problems import SetupError
+from labhand.protocol.settings import load_text
+
+log = logging.getLogger(__name__)
+
+
+class HostKeys:
+    """Each look-up checks the file, so a running relay follows the folder with no restart."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._loaded: dict[str, tuple[int, Keyring]] = {}
+
+    def of(self, host: str) -> Keyring:
+        if not re.fullmatch(NAME, host):
+            return {}
+        path = self._folder / f"{host}.pub"
+        try:
+            modified = path.stat().st_mtime_ns
+        except OSError:
+            return {}
+        if host not in self._loaded or self._loaded[host][0] != modified:
+            try:
+                self._loaded[host] = (modified, load_text(path, keyring_from_text))
+            except SetupError as error:
+                log.warning("%s", error)
+                self._loaded[host] = (modified, {})
+        return self._loaded[host][1]

@@ -1,0 +1,93 @@
+"""A command's schemas as a tool's: checked, and with the relay's own arguments and fields added."""
+
+import json
+import logging
+import re
+from typing import Any
+
+from labhand.protocol.catalog import COMMAND_NAME, MAX_BUDGET_S, RELAY_TOOLS, CommandSpec
+
+Schema = dict[str, Any]
+
+_TARGET_ARGUMENTS: dict[str, Schema] = {
+    "device": {"type": "string", "description": "Serial, alias or host/name from list_devices"},
+    "console": {"type": "string", "description": "Name or host/name from describe_host"},
+    "host": {"type": "string", "description": "Needed where there are several hosts"},
+}
+_RESULT_FIELDS: dict[str, Schema] = {
+    "outcome": {"type": "string", "description": "answered, refused, no_answer or failed"},
+    "summary": {"type": "string"},
+    "cannot_prove": {"type": "array", "description": "The limits of this answer"},
+    "source": {"type": "object", "description": "host, device, kind, observed_at, ran"},
+    "error": {"type": "object", "description": "code, message, next_step"},
+    "next_cursor": {"type": "string", "description": "Pass as `cursor` for more"},
+}
+
+log = logging.getLogger(__name__)
+
+
+def usable_commands(commands: list[CommandSpec], host: str) -> list[CommandSpec]:
+    """A client rejects the whole tool list over one bad schema, so none may get through."""
+    usable = []
+    for spec in commands:
+        if fault := _fault(spec):
+            log.warning("Left out the command %r of %s: %s.", spec.name[:50], host, fault)
+        else:
+            usable.append(spec)
+    return usable
+
+
+def input_schema(spec: CommandSpec) -> Schema:
+    aimed = spec.target != "host"
+    return spec.arguments | {
+        "properties": {spec.target: _TARGET_ARGUMENTS[spec.target]}
+        | spec.arguments.get("properties", {}),
+        "required": [spec.target] * aimed + spec.arguments.get("required", []),
+    }
+
+
+def output_schema(spec: CommandSpec) -> Schema:
+    return {
+        "type": "object",
+        "properties": _RESULT_FIELDS | {"data": _lenient(spec.data)},
+        "required": ["outcome", "summary", "cannot_prove", "source"],
+    }
+
+
+def _lenient(node: Any) -> Any:
+    """Clients check answers against the newest schema, and an older host's must pass too."""
+    if isinstance(node, list):
+        return [_lenient(item) for item in node]
+    if not isinstance(node, dict):
+        return node
+    return {
+        key: _lenient(value)
+        for key, value in node.items()
+        if not (key == "required" and isinstance(value, list))
+        and not (key == "additionalProperties" and value is False)
+    }
+
+
+def _fault(spec: CommandSpec) -> str | None:
+    if not re.fullmatch(COMMAND_NAME, spec.name) or spec.name in RELAY_TOOLS:
+        return "its name is not allowed"
+    if spec.target not in _TARGET_ARGUMENTS:
+        return f"this relay knows no target {spec.target[:50]!r}"
+    if not 0 < spec.budget_s <= MAX_BUDGET_S:
+        return "its budget is out of range"
+    arguments = spec.arguments
+    properties, required = arguments.get("properties", {}), arguments.get("required", [])
+    if (
+        arguments.get("type") != "object"
+        or arguments.keys() & {"oneOf", "anyOf", "allOf"}
+        or not isinstance(properties, dict)
+        or not all(isinstance(schema, dict) for schema in properties.values())
+        or not isinstance(required, list)
+        or not all(isinstance(name, str) for name in required)
+    ):
+        return "its arguments are not a plain object schema"
+    try:
+        text = json.dumps([arguments, spec.data], allow_nan=False)
+    except (TypeError, ValueError, RecursionError):
+        return "a schema is not JSON"
+    return "a schema holds a $ref" if '"$ref":' in text else None

@@ -1,0 +1,50 @@
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from support.lab import running_lab
+
+_COMMON = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
+settings.register_profile("quick", max_examples=100, derandomize=True, **_COMMON)
+settings.register_profile("long", max_examples=5000, derandomize=False, **_COMMON)
+
+
+def pytest_configure(config):
+    settings.load_profile(config.getoption("--hypothesis-profile") or "quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_home(tmp_path_factory):
+    """No test may find, or leave, a config or a key in the real home folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+        for name in list(os.environ):
+            if name.startswith(("XDG_", "LABHAND_")) and name != "LABHAND_CAPTURES":
+                patch.delenv(name)
+        yield
+
+
+@pytest.fixture(scope="session")
+def captures():
+    if "LABHAND_CAPTURES" not in os.environ:
+        pytest.skip("LABHAND_CAPTURES does not name a folder of real device output")
+    return Path(os.environ["LABHAND_CAPTURES"])
+
+
+@pytest.fixture(scope="session")
+def lab(tmp_path_factory):
+    """The simulated lab, shared by all tests: undo whatever you change in it."""
+    with running_lab(tmp_path_factory.mktemp("lab")) as shared:
+        yield shared
+
+
+@pytest.fixture
+def start_lab(tmp_path_factory):
+    """Starts a lab for this test alone; takes the arguments of `running_lab`."""
+    with ExitStack() as stack:
+        yield lambda *arguments, **options: stack.enter_context(
+            running_lab(tmp_path_factory.mktemp("lab"), *arguments, **options)
+        )

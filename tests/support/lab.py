@@ -1,0 +1,40 @@
+import shutil
+from contextlib import contextmanager
+from pathlib import Path
+
+from labhand.tools.fake_adb import FakeAdb
+from support.mcp_client import mcp_client, stdio
+
+PLUGINS = Path(__file__).parent / "plugins"
+
+
+def write_agent_config(folder, adb_address, config="", plugins=()):
+    """`config` is more TOML, top-level keys first. `plugins` are names in support/plugins."""
+    (folder / "plugins").mkdir(parents=True, exist_ok=True)
+    for plugin in plugins:
+        shutil.copy(PLUGINS / f"{plugin}.py", folder / "plugins")
+    path = folder / "agent.toml"
+    path.write_text(
+        f'host = "bench"\nstate_dir = "state"\nplugin_dir = "plugins"\n{config}\n'
+        f'[adb]\nserver = "{adb_address}"\n'
+    )
+    return path
+
+
+@contextmanager
+def running_lab(
+    folder, scenario="lab", config="", *, plugins=(), relay_config=None, shell=None, **client
+):
+    """MCP client -> relay -> agent process -> fake adb.
+
+    The client that it yields also has `adb`, the fake, and `config`, the agent's file.
+    """
+    with FakeAdb(scenario, shell=shell) as adb:
+        path = write_agent_config(folder, adb.address, config, plugins)
+        arguments = ["serve", "--stdio", "--agent-config", path]
+        if relay_config is not None:
+            (folder / "relay.toml").write_text(relay_config)
+            arguments += ["--config", folder / "relay.toml"]
+        with mcp_client(stdio(*arguments), **client) as lab:
+            lab.adb, lab.config = adb, path
+            yield lab

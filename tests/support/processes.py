@@ -1,0 +1,85 @@
+import os
+import random
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+BIN = Path(sys.executable).parent
+PATIENCE_S = 40
+
+
+def wait_for(condition, what="the condition"):
+    """The condition's first true value."""
+    deadline = time.monotonic() + PATIENCE_S
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return value
+
+
+def free_port():
+    """Below the range that the kernel hands out, and in a slice of this worker's own."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 16
+    while True:
+        port = 12000 + 1000 * worker + random.SystemRandom().randrange(1000)
+        with socket.socket() as probe:
+            if port not in _handed_out and probe.connect_ex(("127.0.0.1", port)) != 0:
+                _handed_out.add(port)
+                return port
+
+
+_handed_out = set()
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def run(program, *arguments, **options):
+    """One of our programs, to its end. Whatever goes wrong, none may print a traceback."""
+    done = subprocess.run(
+        [BIN / program, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        timeout=PATIENCE_S,
+        check=False,
+        **options,
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+@contextmanager
+def background(command, log, **options):
+    with log.open("ab") as output:
+        process = subprocess.Popen(
+            list(map(str, command)),
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            **options,
+        )
+    try:
+        yield process
+    finally:
+        process.terminate()
+        try:
+            process.wait(10)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
+
+
+@contextmanager
+def agent_process(config):
+    """A resident agent, once it is ready. Its log is beside its config."""
+    log = config.with_suffix(".log")
+    log.unlink(missing_ok=True)
+    with background([BIN / "labhand-agent", "run", "--config", config], log) as process:
+        wait_for(lambda: "is ready" in log.read_text() or process.poll() is not None, "the agent")
+        assert process.poll() is None, log.read_text()
+        yield process
