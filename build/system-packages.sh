@@ -10,9 +10,18 @@ busybox busybox
 dash dash
 git git
 ip iproute2
+minicom minicom
 mksh mksh
 mosquitto mosquitto
+objdump binutils
+picocom picocom
+qemu-system-arm qemu-system-arm
+ser2net ser2net
+systemd-analyze systemd
+tio tio
+tmux tmux
 unshare util-linux
+/usr/lib/u-boot/qemu_arm/u-boot.bin u-boot-qemu
 "
 
 missing=$(echo "$needed" | while read -r wanted package; do

@@ -1,11 +1,10 @@
-"""The one place that knows the relay, the agent and the simulated lab, and starts them."""
+"""The one place that knows both the relay and the agent, and starts them."""
 
 import logging
 import os
 import pwd
-import tempfile
-from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -61,19 +60,6 @@ async def serve(where: Where, http: Address | None, only: Sequence[str]) -> None
         async with open_relay(where, only) as relay:
             _warn_of_trouble(relay)
             await serve_http(relay, listener, http, login())
-
-
-@contextmanager
-def simulated_lab() -> Iterator[Where]:
-    from labhand.tools.fake_adb import FakeAdb
-
-    with (
-        FakeAdb("lab") as adb,
-        tempfile.TemporaryDirectory(prefix="labhand-", ignore_cleanup_errors=True) as folder,
-    ):
-        config = Path(folder, "agent.toml")
-        config.write_text(f'host = "demo-lab"\n[adb]\nserver = "{adb.address}"\n')
-        yield Where(agent_config=config)
 
 
 def _link(config: RelayConfig, where: Where) -> Link:

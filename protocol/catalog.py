@@ -5,6 +5,7 @@ older relay drop the whole catalog.
 """
 
 import hashlib
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec import Struct, to_builtins
@@ -34,6 +35,15 @@ class CommandSpec(Struct, kw_only=True):
     ask_next: str = ""
     arguments: dict[str, Any]
     data: dict[str, Any]
+    volatile: list[str] = []
+    """Names of fields in `data`, at any depth, to leave out when answers are compared."""
+
+    def budget_for(self, arguments: Mapping[str, Any], base_s: float | None = None) -> float:
+        """A command that waits for as long as its caller says gets that time on top."""
+        declared = self.arguments.get("properties", {}).get("timeout_s", {})
+        wait_s = arguments.get("timeout_s", declared.get("default")) if declared else None
+        extra_s = wait_s if isinstance(wait_s, int | float) and wait_s > 0 else 0
+        return float(min((base_s or self.budget_s) + extra_s, MAX_BUDGET_S))
 
     @property
     def writes(self) -> bool:

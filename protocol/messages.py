@@ -78,7 +78,7 @@ class Addressed(Message, kw_only=True):
 
 
 class Ping(Addressed, kw_only=True):
-    pass
+    sent_at: Annotated[datetime, Meta(tz=True)]
 
 
 class Request(Addressed, kw_only=True):
@@ -133,3 +133,6 @@ FromAgent = Announcement | Pong | Reply | Progress | Chunk | ChunkAck
 # The agent's code for a request whose boot id or expiry is out of date. It never ran, so the
 # relay may ask again with the clock that the refusal carries.
 STALE_REQUEST = "stale_request"
+
+# Begins the name of a command that only the agent's local socket accepts.
+CONTROL_PREFIX = "agent."

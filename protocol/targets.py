@@ -23,6 +23,10 @@ class Target(Struct, kw_only=True, omit_defaults=True):
     labels: dict[str, str] = {}
     facts: dict[str, str] = {}
     """What the agent has learnt about it, such as `model`."""
+    belongs_to: str | None = None
+    """For a console, the device that it is wired to."""
+    attached: list[str] = []
+    """The people who would notice if the agent restarted."""
     last_contact: datetime | None = None
     next_step: str | None = None
     """What a person must do before it can answer."""

@@ -20,6 +20,7 @@ from labhand.protocol.messages import (
     Request,
 )
 from labhand.protocol.problems import NoAnswer, Refused, may_have_run
+from labhand.protocol.results import utc_now
 from labhand.relay.fleet import Host
 from labhand.relay.links import Link
 
@@ -70,7 +71,7 @@ class Exchange:
     async def ask(self, host: Host, question: Question) -> Reply:
         deadline = time.monotonic() + question.budget_s
         if not self._knows_clock(host):
-            ping = Ping(host=host.name, relay=self.relay_id, id=new_id())
+            ping = Ping(host=host.name, relay=self.relay_id, id=new_id(), sent_at=utc_now())
             await self._round_trip(ping, Pong, min(_PING_TIMEOUT_S, question.budget_s), None)
         reply = await self._request(host.name, question, deadline)
         error = reply.result.error

@@ -65,7 +65,11 @@ def _describe_host(fleet: Fleet, host: str | None = None) -> tuple[str, dict[str
     )
     if not found.online:
         summary += f" It is offline, and was last seen at {utc_text(found.last_seen)}."
-    return summary, _host_row(found) | catalog.overview(), None
+    others: dict[str, list[dict[str, Any]]] = {}
+    for target in found.presence.targets:
+        if target.kind != "device":
+            others.setdefault(f"{target.kind}s", []).append(_other_row(target))
+    return summary, others | _host_row(found) | catalog.overview(), None
 
 
 def _list_devices(
@@ -119,6 +123,18 @@ def _device_row(host: Host, target: Target) -> dict[str, Any]:
     return {name: value for name, value in row.items() if value}
 
 
+def _other_row(target: Target) -> dict[str, Any]:
+    row = {
+        "name": target.name,
+        "state": target.state,
+        **target.facts,
+        "device": target.belongs_to,
+        "attached": target.attached,
+        "next_step": target.next_step,
+    }
+    return {name: value for name, value in row.items() if value}
+
+
 def _page(
     rows: Mapping[str, dict[str, Any]], cursor: str | None
 ) -> tuple[list[dict[str, Any]], str | None]:
@@ -137,7 +153,7 @@ def _count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
-def _spec(name: str, listed: str, arguments: dict[str, Any], **texts: str) -> CommandSpec:
+def _spec(name: str, listed: str, arguments: dict[str, Any], **texts: Any) -> CommandSpec:
     return CommandSpec(
         name=name,
         target="host",

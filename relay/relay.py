@@ -68,7 +68,7 @@ class Relay:
             source = Source(host=host.name, device=target)
             if not host.online:
                 raise host.offline()
-            budget_s = tool.settings.budget_s or tool.spec.budget_s
+            budget_s = tool.spec.budget_for(given, tool.settings.budget_s)
             question = Question(
                 caller, name, target, given, tool.spec.writes, budget_s, on_progress=on_progress
             )

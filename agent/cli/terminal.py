@@ -17,24 +17,21 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
 EXIT_CODES = {"answered": 0, "failed": 1, "refused": 3, "no_answer": 4}
-EXIT_SETUP = 2
-EXIT_HELP = "Exit codes: 0 answered, 1 failed, 2 wrong usage or set-up, 3 refused, 4 no answer."
 
 FILE = click.Path(dir_okay=False, path_type=Path)
+config_option = click.option(
+    "--config",
+    "agent_config",
+    type=FILE,
+    envvar="LABHAND_AGENT_CONFIG",
+    help="The agent's config file.",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
 save_option = click.option(
     "--save",
     type=click.Path(file_okay=False, path_type=Path),
     help="Write the answer's attachments to this folder.",
 )
-
-
-def run_program(program: click.Group) -> None:
-    try:
-        program()
-    except SetupError as error:
-        click.echo(str(error), err=True)
-        sys.exit(EXIT_SETUP)
 
 
 def start_logging(level: int) -> None:

@@ -34,7 +34,7 @@ class BrokerLink:
         self._host = dispatcher.host
         self._boot_id = dispatcher.boot_id
         self._announcer = announcer
-        self._conversation = Conversation(dispatcher, self._transmit, local=False)
+        self.conversation = Conversation(dispatcher, self._transmit, local=False)
         self._client = mqtt.new_client(settings, self)
         self._connection = 0
         self._announced_hash: str | None = None
@@ -47,7 +47,7 @@ class BrokerLink:
         try:
             yield
         finally:
-            await self._conversation.close()
+            await self.conversation.close()
             self._announce()
             self._announcer.listeners.discard(self._announce)
             await asyncio.to_thread(mqtt.close_client, self._client)
@@ -69,7 +69,7 @@ class BrokerLink:
 
     def received(self, topic: str, packet: bytes, retained: bool) -> None:
         try:
-            self._conversation.receive(verified_content(packet, self._relay_keys()))
+            self.conversation.receive(verified_content(packet, self._relay_keys()))
         except BadPacket as reason:
             log.warning("Dropped a packet from the broker: %s.", reason)
 

@@ -10,8 +10,10 @@ from msgspec import field
 from msgspec.structs import replace
 
 from labhand.agent.runtime.grants import Grant
+from labhand.agent.uart.settings import ConsoleSettings, ProfileSettings, check_consoles
 from labhand.protocol.messages import NAME
 from labhand.protocol.mqtt import BrokerSettings
+from labhand.protocol.problems import SetupError
 from labhand.protocol.settings import Address, Settings, load_settings
 
 SYSTEM_CONFIG = Path("/etc/labhand/agent.toml")
@@ -52,9 +54,13 @@ class SigningSettings(Settings, frozen=True):
 class AgentConfig(Settings, kw_only=True, frozen=True):
     host: str = field(default_factory=_this_machine)
     state_dir: Path = _UNSET
+    run_dir: Path = _UNSET
+    group: str | None = None
     plugin_dir: Path | None = None
     adb: AdbSettings = AdbSettings()
     devices: dict[str, DeviceSettings] = {}
+    consoles: dict[str, ConsoleSettings] = {}
+    profiles: dict[str, ProfileSettings] = {}
     grants: list[Grant] = []
     broker: BrokerSettings | None = None
     signing: SigningSettings | None = None
@@ -63,6 +69,9 @@ class AgentConfig(Settings, kw_only=True, frozen=True):
         check_name(self.host, "host")
         if self.broker and not self.signing:
             raise ValueError("[broker] needs [signing]; `labhand enroll` writes both")
+        for name in self.consoles:
+            check_name(name, "console")
+        check_consoles(self.consoles, self.profiles)
         names = Counter(self.devices.keys())
         names.update(d.alias for serial, d in self.devices.items() if d.alias not in (None, serial))
         if repeated := [name for name, count in names.items() if count > 1]:
@@ -82,9 +91,20 @@ def find_config(given: Path | None) -> Path | None:
 
 def load_config(path: Path | None) -> AgentConfig:
     config = load_settings(path, AgentConfig) if path else AgentConfig()
-    if config.state_dir != _UNSET:
-        return config
-    if path is None or path == user_config():
-        return replace(config, state_dir=platformdirs.user_state_path("labhand"))
+    state_dir = _default_state_dir(path) if config.state_dir == _UNSET else config.state_dir
+    run_dir = state_dir / "run" if config.run_dir == _UNSET else config.run_dir
+    return replace(config, state_dir=state_dir, run_dir=run_dir)
+
+
+def require_same_footing(old: AgentConfig, new: AgentConfig) -> None:
+    """A reload cannot change what the agent's lock and links were opened with."""
+    for key in ("host", "state_dir", "run_dir", "group", "adb", "broker"):
+        if getattr(old, key) != getattr(new, key):
+            raise SetupError(f"A reload cannot change `{key}`. Restart the agent instead.")
+
+
+def _default_state_dir(config_path: Path | None) -> Path:
+    if config_path is None or config_path == user_config():
+        return platformdirs.user_state_path("labhand")
     # Beside the file and named after it, so that each file has an agent of its own.
-    return replace(config, state_dir=path.with_name(f"{path.stem}.state"))
+    return config_path.with_name(f"{config_path.stem}.state")

@@ -21,7 +21,7 @@ from labhand.protocol.messages import (
     ToAgent,
 )
 from labhand.protocol.problems import Failed
-from labhand.protocol.results import Attachment, Result
+from labhand.protocol.results import Attachment, Result, utc_now
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +34,7 @@ class Conversation:
         *,
         local: bool,
     ) -> None:
+        self.clock_ahead_s: float | None = None
         self._dispatcher = dispatcher
         self._channel: Channel[Addressed] = Channel(ToAgent, transmit)
         self._local = local
@@ -53,6 +54,7 @@ class Conversation:
                     if (request.relay, request.id) == (cancel.relay, cancel.id):
                         call.cancel()
             case Ping() as ping:
+                self.clock_ahead_s = (utc_now() - ping.sent_at).total_seconds()
                 self._channel.send(
                     Pong(
                         host=self._dispatcher.host,

@@ -9,25 +9,29 @@ from labhand.agent.adb import states
 from labhand.agent.adb.box import PATIENCE_S
 from labhand.agent.adb.redialer import Redialer
 from labhand.agent.adb.tracker import Tracker
+from labhand.agent.runtime.box_controls import box_controls
 from labhand.agent.runtime.config import AgentConfig, DeviceSettings
+from labhand.agent.runtime.providers import Provider
 from labhand.agent.runtime.remembered import RememberedBoxes
 from labhand.agent.sdk import Device
 from labhand.agent.sdk.call import Call
+from labhand.agent.sdk.definition import Command
 from labhand.protocol.problems import Refused
-from labhand.protocol.targets import Target, pick_target
+from labhand.protocol.targets import Target
 
 _RECHECK_S = 20.0
 _FIRST_LOOK_S = 5.0
 
 
-class Devices:
+class Devices(Provider):
+    serves = Device
+
     def __init__(self, config: AgentConfig, changed: Callable[[], None]) -> None:
-        self.configured = config.devices
+        super().__init__(config, changed)
         self.remembered = RememberedBoxes(config.state_dir)
         self.tracker = Tracker(config.adb.server, self.review)
         self._enabled = config.adb.enabled
         self._redialer = Redialer(self.tracker)
-        self._changed = changed
         self._reviewed = asyncio.Event()
 
     async def run(self) -> None:
@@ -44,6 +48,13 @@ class Devices:
         if self.tracker.problem is None:
             await self.until(lambda: all(map(self.is_known, self._serials())), PATIENCE_S + 0.1)
 
+    async def reconfigure(self, config: AgentConfig) -> None:
+        self.config = config
+        self.review()
+
+    def controls(self) -> list[Command]:
+        return box_controls(self)
+
     async def until(self, condition: Callable[[], bool], timeout_s: float) -> None:
         deadline = time.monotonic() + timeout_s
         with suppress(TimeoutError):
@@ -57,9 +68,9 @@ class Devices:
         return box is not None and (box.state != states.READY or box.last_contact is not None)
 
     def review(self) -> None:
-        self._redialer.review([*self.configured, *self.remembered.aliases])
+        self._redialer.review([*self.config.devices, *self.remembered.aliases])
         self._reviewed.set()
-        self._changed()
+        self.changed()
 
     def targets(self) -> list[Target]:
         return [self.describe(serial) for serial in self._serials()] if self._enabled else []
@@ -70,29 +81,29 @@ class Devices:
     def unavailable(self) -> str | None:
         return None if self._enabled else "adb is turned off in this host's config."
 
-    def find(self, host: str, wanted: str) -> Target:
+    def find(self, wanted: str) -> Target:
         if wanted in self.tracker.boxes:
             return self.describe(wanted)
         try:
-            return pick_target("device", wanted, {host: self.targets()})[1]
+            return super().find(wanted)
         except Refused as unknown:
             raise self.tracker.problem or unknown from None
 
-    async def open(self, call: Call, target: Target) -> Device:
+    async def open(self, call: Call) -> Device:
         if self.tracker.problem:
             raise self.tracker.problem.with_traceback(None)
-        name = target.alias or target.name
-        box = self.tracker.boxes.get(target.name)
+        name = call.target.names[-1]
+        box = self.tracker.boxes.get(call.target.name)
         if box is None:
             raise states.not_ready(name, states.ABSENT)
         if box.state == states.UNRESPONSIVE:
             await box.checked()
         if box.state != states.READY:
             raise states.not_ready(name, box.state)
-        return Device(call, name, box)
+        return Device(call, box)
 
     def describe(self, serial: str) -> Target:
-        settings = self.configured.get(serial, DeviceSettings())
+        settings = self.config.devices.get(serial, DeviceSettings())
         box = self.tracker.boxes.get(serial)
         state = box.state if box else states.ABSENT
         problem = self.tracker.problem or states.not_ready(serial, state)
@@ -108,7 +119,7 @@ class Devices:
         )
 
     def _serials(self) -> list[str]:
-        return sorted({*self.tracker.boxes, *self.configured, *self.remembered.aliases})
+        return sorted({*self.tracker.boxes, *self.config.devices, *self.remembered.aliases})
 
     async def _recheck_silent_boxes(self) -> None:
         while True:

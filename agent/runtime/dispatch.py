@@ -3,21 +3,19 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgspec
 
 from labhand.agent.runtime.admission import Admission
-from labhand.agent.runtime.controls import CONTROL_PREFIX
-from labhand.agent.runtime.grants import Grant, authorise
+from labhand.agent.runtime.grants import authorise
 from labhand.agent.runtime.providers import Provider
+from labhand.agent.runtime.registry import Offer
 from labhand.agent.sdk import Answer, Host
-from labhand.agent.sdk.call import Call, CallTarget
+from labhand.agent.sdk.call import Call
 from labhand.agent.sdk.definition import Command
-from labhand.protocol.catalog import Catalog
-from labhand.protocol.messages import Request
+from labhand.protocol.messages import CONTROL_PREFIX, Request
 from labhand.protocol.problems import Failed, NoAnswer, Problem, Refused, may_have_run
 from labhand.protocol.results import ANSWERED, Attachment, Result, Source, utc_now
 from labhand.protocol.targets import Target
@@ -31,28 +29,16 @@ log = logging.getLogger(__name__)
 Report = Callable[[float, float | None, str | None], None]
 
 
-@dataclass(frozen=True)
-class Offer:
-    """What the agent runs and for whom. It is replaced whole, so no call sees half a change."""
-
-    catalog: Catalog
-    commands: Mapping[str, Command]
-    grants: Sequence[Grant]
-
-
 class Dispatcher:
+    offer: Offer
+
     def __init__(
-        self,
-        host: str,
-        boot_id: str,
-        offer: Offer,
-        providers: Mapping[str, Provider],
-        controls: Sequence[Command],
+        self, host: str, boot_id: str, providers: Sequence[Provider], controls: Sequence[Command]
     ) -> None:
         self.host = host
         self.boot_id = boot_id
-        self.offer = offer
-        self._providers = providers
+        self._providers = {provider.serves: provider for provider in providers}
+        controls = [*controls, *(c for provider in providers for c in provider.controls())]
         self._controls = {CONTROL_PREFIX + control.spec.name: control for control in controls}
         self._admission = Admission(host, boot_id)
         self._in_flight = 0
@@ -62,21 +48,19 @@ class Dispatcher:
     ) -> tuple[Result, Sequence[Attachment]]:
         """Every ending is a result, except that a repeated request raises `Repeated`."""
         now = time.monotonic()
-        wrap_up_s = min(_WRAP_UP_S, (request.expires - now) / 10)
-        call = Call(self.host, request.caller, request.expires - wrap_up_s, report)
-        source = Source(host=self.host, device=request.target, ran=call.ran)
+        source = Source(host=self.host, device=request.target)
         self._in_flight += 1
         try:
             self._admit(request, now)
             command = self._find(request.command, local)
             arguments = command.arguments.check(request.arguments, self.host)
             target = self._aim(command, request.target)
-            source.device = target.name if target else None
+            source.device = None if target.kind == Host.kind else target.name
             if command.spec.writes:
-                names = target.names if target else ()
-                grants = self.offer.grants
-                authorise(grants, request.command, request.caller, names, request.confirmation)
-            answer, data = await self._run(command, call, target, arguments, request.expires)
+                authorise(self.offer.grants, request, target)
+            deadline = request.expires - min(_WRAP_UP_S, (request.expires - now) / 10)
+            call = Call(request.id, request.caller, target, deadline, report, source.ran)
+            answer, data = await self._run(command, call, arguments, request.expires)
         except Problem as problem:
             return Result.from_problem(problem, source), ()
         finally:
@@ -101,48 +85,51 @@ class Dispatcher:
     def _find(self, name: str, local: bool) -> Command:
         if local and name in self._controls:
             return self._controls[name]
-        catalog = self.offer.catalog
-        if catalog.find(name):
+        if name in self.offer.commands:
             return self.offer.commands[name]
-        raise catalog.refusal(name, self.host)
+        raise self.offer.catalog.refusal(name, self.host)
 
-    def _aim(self, command: Command, wanted: str | None) -> Target | None:
+    def _aim(self, command: Command, wanted: str | None) -> Target:
         kind = command.spec.target
         if kind == Host.kind:
-            return None
+            return Target(kind=kind, name=self.host, state="ready")
         if wanted is None:
             cause = f"{command.spec.name} needs the argument {kind!r}."
             raise Refused("bad_argument", cause, "Add it.")
-        return self._providers[kind].find(self.host, wanted)
+        return self._providers[command.target].find(wanted)
 
     async def _run(
-        self,
-        command: Command,
-        call: Call,
-        target: Target | None,
-        arguments: dict[str, Any],
-        expires: float,
+        self, command: Command, call: Call, arguments: dict[str, Any], expires: float
     ) -> tuple[Answer[Any], dict[str, Any]]:
         name = command.spec.name
         budget = asyncio.timeout(expires - time.monotonic())
         try:
             async with budget:
-                if target is None:
-                    opened: CallTarget = Host(call, self.host)
-                else:
-                    opened = await self._providers[target.kind].open(call, target)
+                opened = await self._providers[command.target].open(call)
                 answer = await command.handler(opened, **arguments)
             return answer, msgspec.to_builtins(answer.data, enc_hook=str, str_keys=True)
         except Exception as error:
             problem = _as_problem(name, error, budget.expired())
-        sent = bool(call.ran) or target is None
-        if isinstance(problem, NoAnswer) and command.spec.writes and sent:
-            raise may_have_run(name, problem)
         if isinstance(problem, Refused) and call.ran:
             # A refusal promises that nothing was sent.
             cause = f"{name} stopped part-way: {problem.cause}"
             raise Failed(problem.code, cause, problem.next_step)
-        raise problem
+        if not isinstance(problem, NoAnswer):
+            raise problem
+        if command.spec.writes and (call.ran or call.target.kind == Host.kind):
+            problem = may_have_run(name, problem)
+        raise NoAnswer(problem.code, problem.cause, problem.next_step + self._other_way_in(call))
+
+    def _other_way_in(self, call: Call) -> str:
+        consoles = [
+            target.name
+            for provider in self._providers.values()
+            for target in provider.targets()
+            if target.belongs_to in call.target.names and call.target.kind == "device"
+        ]
+        if not consoles:
+            return ""
+        return f" Its serial console may show why: console_read console={consoles[0]}."
 
 
 def _as_problem(name: str, error: BaseException, out_of_time: bool) -> Problem:

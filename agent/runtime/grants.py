@@ -4,9 +4,10 @@ import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from labhand.protocol.messages import Caller, Confirmation
+from labhand.protocol.messages import Caller, Request
 from labhand.protocol.problems import Refused
 from labhand.protocol.settings import Settings
+from labhand.protocol.targets import Target
 
 
 class Grant(Settings, frozen=True):
@@ -35,14 +36,10 @@ class Grant(Settings, frozen=True):
         )
 
 
-def authorise(
-    grants: Sequence[Grant],
-    action: str,
-    caller: Caller,
-    target_names: Sequence[str],
-    confirmation: Confirmation | None,
-) -> None:
+def authorise(grants: Sequence[Grant], request: Request, target: Target) -> None:
     """Raises `Refused` unless the write may run."""
+    action, caller = request.command, request.caller
+    target_names = () if target.kind == "host" else target.names
     fitting = [grant for grant in grants if grant.allows(action, caller, target_names)]
     where = f" on {target_names[-1]}" if target_names else ""
     if not fitting:
@@ -52,7 +49,7 @@ def authorise(
             "The host's owner can add this to the agent's config:\n"
             + grant_text(action, caller.principal, target_names[-1] if target_names else "*"),
         )
-    if confirmation is None and not any(grant.unattended for grant in fitting):
+    if request.confirmation is None and not any(grant.unattended for grant in fitting):
         raise Refused(
             "needs_confirmation",
             f"{action}{where} needs a person's confirmation, and none came with the call.",

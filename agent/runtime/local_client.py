@@ -4,21 +4,30 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from pathlib import Path
 from typing import Any
 
 from msgspec import msgpack
 
-from labhand.agent.runtime.controls import CONTROL_PREFIX
-from labhand.agent.runtime.on_demand import Streams, connect_or_start
+from labhand.agent.runtime.on_demand import Streams
 from labhand.protocol.catalog import Catalog
 from labhand.protocol.channel import Channel, new_id
 from labhand.protocol.envelope import BadPacket, frame, next_packet, seal, unseal
-from labhand.protocol.messages import Caller, FromAgent, Manifest, Message, Presence, Reply, Request
+from labhand.protocol.messages import (
+    CONTROL_PREFIX,
+    Caller,
+    FromAgent,
+    Manifest,
+    Message,
+    Presence,
+    Reply,
+    Request,
+)
 from labhand.protocol.problems import SetupError
+from labhand.protocol.results import Result
 
 _GREETING_WITHIN_S = 10.0
 _REPLY_GRACE_S = 2.0
+_CONTROL_BUDGET_S = 60.0
 
 
 class LocalClient:
@@ -53,6 +62,9 @@ class LocalClient:
                 if isinstance(message, Reply) and message.id == request.id:
                     return message
 
+    async def control(self, name: str, /, **arguments: Any) -> Result:
+        return (await self.call(CONTROL_PREFIX + name, None, arguments, _CONTROL_BUDGET_S)).result
+
     async def read_greeting(self) -> None:
         async with asyncio.timeout(_GREETING_WITHIN_S):
             while not isinstance(await self._next(), Presence):
@@ -83,8 +95,3 @@ async def talking_to(streams: Streams) -> AsyncIterator[LocalClient]:
         ) from error
     finally:
         streams[1].close()
-
-
-async def control(config_path: Path | None, name: str, budget_s: float, **arguments: Any) -> Reply:
-    async with talking_to(await connect_or_start(config_path)) as client:
-        return await client.call(CONTROL_PREFIX + name, None, arguments, budget_s)

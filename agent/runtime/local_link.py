@@ -4,11 +4,12 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from pathlib import Path
 
 from msgspec import msgpack
 
+from labhand.agent.runtime import state
 from labhand.agent.runtime.announcer import Announcer
+from labhand.agent.runtime.config import AgentConfig
 from labhand.agent.runtime.conversation import Conversation
 from labhand.agent.runtime.dispatch import Dispatcher
 from labhand.agent.runtime.peer import peer_login
@@ -32,17 +33,18 @@ class LocalLink:
         self._relay_keys = relay_keys
 
     @asynccontextmanager
-    async def listening(self, path: Path) -> AsyncIterator[None]:
+    async def listening(self, config: AgentConfig) -> AsyncIterator[None]:
+        path = state.socket_path(config)
         try:
             server = await asyncio.start_unix_server(self._serve, path, start_serving=False)
         except OSError as error:
             raise SetupError(f"Cannot listen on {path}: {error.strerror}.") from error
-        path.chmod(0o600)  # noqa: ASYNC240
+        state.share(path, config.group)
         await server.start_serving()
         try:
             yield
         finally:
-            path.unlink(missing_ok=True)  # noqa: ASYNC240
+            path.unlink(missing_ok=True)
             server.close()
             for writer, conversation in list(self.clients.items()):
                 writer.close()

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from labhand.agent.runtime import state
-from labhand.agent.runtime.config import load_config
+from labhand.agent.runtime.config import AgentConfig, load_config
 from labhand.protocol.problems import SetupError
 
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
@@ -17,30 +17,30 @@ _START_WITHIN_S = 30.0
 _POLL_S = 0.02
 
 
-async def connect_if_running(state_dir: Path) -> Streams | None:
-    path = state.socket_path(state_dir)
+async def connect_if_running(config: AgentConfig) -> Streams | None:
+    path = state.socket_path(config)
     try:
         return await asyncio.open_unix_connection(path)
     except (FileNotFoundError, ConnectionError, NotADirectoryError):
         return None
     except OSError as error:
         raise SetupError(
-            f"Cannot reach the agent at {path}: {error.strerror}. Use the account that runs it."
+            f"Cannot reach the agent at {path}: {error.strerror}. Join its group."
         ) from error
 
 
 async def connect_or_start(config_path: Path | None) -> Streams:
     """An agent started here is shared with later clients, and ends when the last has gone."""
-    state_dir = load_config(config_path).state_dir
-    log_path = state_dir / "agent.log"
+    config = load_config(config_path)
+    log_path = config.state_dir / "agent.log"
     started: subprocess.Popen[bytes] | None = None
     deadline = time.monotonic() + _START_WITHIN_S
     while time.monotonic() < deadline:
-        if streams := await connect_if_running(state_dir):
+        if streams := await connect_if_running(config):
             return streams
         # The lock's holder may be starting too, or just ending.
         if started is None or started.poll() in (0, EXIT_ALREADY_RUNNING):
-            state.prepare(state_dir)
+            state.prepare(config.state_dir)
             started = _start(config_path, log_path)
         elif started.returncode is not None:
             said = log_path.read_text(errors="replace").strip().rpartition("\n")[2]

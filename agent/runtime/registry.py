@@ -1,6 +1,7 @@
-"""Finding commands: the built-in ones, and those in the plug-in folder."""
+"""Finding commands: the built-in ones, installed ones, and those in the plug-in folder."""
 
 import importlib
+import importlib.metadata
 import logging
 import pkgutil
 import sys
@@ -11,8 +12,11 @@ from functools import partial
 from pathlib import Path
 from types import ModuleType
 
+from msgspec.structs import replace
+
 import labhand.agent.commands
 from labhand.agent.runtime.grants import Grant, grant_text
+from labhand.agent.runtime.providers import Provider
 from labhand.agent.sdk.definition import Command
 from labhand.protocol.catalog import Catalog, Withheld
 from labhand.protocol.version import PROTOCOL, RELEASE
@@ -20,24 +24,40 @@ from labhand.protocol.version import PROTOCOL, RELEASE
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class Offer:
+    """What the agent runs and for whom. It is replaced whole, so no call sees half a reload."""
+
+    catalog: Catalog
+    commands: Mapping[str, Command]
+    grants: Sequence[Grant]
+
+
 @dataclass
 class Registry:
     commands: dict[str, Command] = field(default_factory=dict)
     broken: list[Withheld] = field(default_factory=list)
 
-    def catalog(self, grants: Sequence[Grant], unavailable: Mapping[str, str | None]) -> Catalog:
-        """`unavailable` says, for each kind of target, why its commands cannot work here."""
-        offered, withheld = [], list(self.broken)
+    def offer(self, grants: Sequence[Grant], providers: Sequence[Provider]) -> Offer:
+        serving = {provider.serves: provider for provider in providers}
+        offered, specs, withheld = {}, [], list(self.broken)
         for name, command in sorted(self.commands.items()):
-            if reason := unavailable.get(command.spec.target):
+            spec, provider = command.spec, serving.get(command.target)
+            if provider is None or provider.unavailable():
+                reason = provider and provider.unavailable()
+                reason = reason or f"This agent has no target {command.target.__name__}."
                 withheld.append(Withheld(name=name, status="unavailable", reason=reason))
-            elif command.spec.writes and not any(grant.names_action(name) for grant in grants):
+            elif spec.writes and not any(grant.names_action(name) for grant in grants):
                 reason = "It writes, and no grant in this host's config names it."
                 grant = grant_text(name)
                 withheld.append(Withheld(name=name, status="ungranted", reason=reason, grant=grant))
             else:
-                offered.append(command.spec)
-        return Catalog(version=RELEASE, protocol=PROTOCOL, commands=offered, withheld=withheld)
+                offered[name] = command
+                specs.append(
+                    replace(spec, proves=f"{spec.proves} {provider.local_facts()}".strip())
+                )
+        catalog = Catalog(version=RELEASE, protocol=PROTOCOL, commands=specs, withheld=withheld)
+        return Offer(catalog, offered, grants)
 
     def add_module(self, module: ModuleType) -> None:
         found = {
@@ -70,6 +90,8 @@ def load_registry(plugin_dir: Path | None) -> Registry:
     for module in pkgutil.iter_modules(package.__path__):
         if not module.name.startswith("_"):
             registry.add_module(importlib.import_module(f"{package.__name__}.{module.name}"))
+    for entry in importlib.metadata.entry_points(group="labhand.commands"):
+        registry.add_plugin(entry.name, partial(importlib.import_module, entry.module))
     for path in sorted(plugin_dir.glob("[!_.]*.py")) if plugin_dir else []:
         registry.add_plugin(path.name, partial(_run_file, path))
     return registry

@@ -3,10 +3,12 @@
 import fcntl
 import hashlib
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from labhand.agent.runtime.config import AgentConfig
 from labhand.protocol.problems import SetupError
 
 # macOS allows 104 bytes, Linux 108.
@@ -46,16 +48,40 @@ def locked(state_dir: Path) -> Iterator[None]:
         yield
 
 
-def socket_path(state_dir: Path) -> Path:
-    beside_state = state_dir.resolve() / "agent.sock"
-    if len(bytes(beside_state)) <= _LONGEST_SOCKET_PATH:
-        return beside_state
+def prepare_run_dir(config: AgentConfig) -> None:
+    try:
+        config.run_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise SetupError(
+            f"Cannot make {config.run_dir}: {error.strerror}. Change run_dir."
+        ) from error
+    if config.group is not None:
+        share(config.run_dir, config.group, 0o750)
+
+
+def share(path: Path, group: str | None, mode: int = 0o660) -> None:
+    """Open a file to the members of `group`; with none, to the agent's own account alone."""
+    try:
+        if group is not None:
+            shutil.chown(path, group=group)
+        path.chmod(mode if group else mode & 0o700)
+    except (LookupError, OSError) as error:
+        raise SetupError(
+            f"Cannot give {path} to the group {group!r}. The group must exist, and the agent's "
+            "account must be in it."
+        ) from error
+
+
+def socket_path(config: AgentConfig) -> Path:
+    wanted = config.run_dir.resolve() / "agent.sock"
+    if len(bytes(wanted)) <= _LONGEST_SOCKET_PATH:
+        return wanted
     # Not $TMPDIR: the agent and its clients must agree, whatever their environments.
     folder = Path(f"/tmp/labhand-{os.getuid()}")
     folder.mkdir(mode=0o700, exist_ok=True)
     if folder.lstat().st_uid != os.getuid():
-        raise SetupError(f"{folder} belongs to another user. Remove it, or shorten state_dir.")
-    return folder / f"{hashlib.sha256(bytes(beside_state)).hexdigest()[:16]}.sock"
+        raise SetupError(f"{folder} belongs to another user. Remove it, or shorten run_dir.")
+    return folder / f"{hashlib.sha256(bytes(wanted)).hexdigest()[:16]}.sock"
 
 
 def write_atomically(path: Path, content: bytes) -> None:

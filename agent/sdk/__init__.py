@@ -3,6 +3,7 @@
 from labhand.agent.adb.shell import Output
 from labhand.agent.quoting import PackageName, Uri, Value
 from labhand.agent.sdk.answer import Answer, Data, about
+from labhand.agent.sdk.console import Console
 from labhand.agent.sdk.definition import command
 from labhand.agent.sdk.device import Device
 from labhand.agent.sdk.host import Host
@@ -12,6 +13,7 @@ from labhand.protocol.results import Attachment
 __all__ = [
     "Answer",
     "Attachment",
+    "Console",
     "Data",
     "Device",
     "Failed",

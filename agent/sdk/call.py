@@ -6,16 +6,19 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from labhand.protocol.messages import Caller
+from labhand.protocol.targets import Target
 
 
 @dataclass
 class Call:
-    host: str
+    id: str
     caller: Caller
+    target: Target
     deadline: float
     """On the monotonic clock."""
     report: Callable[[float, float | None, str | None], None]
     ran: list[str] = field(default_factory=list)
+    """What has been sent. While it is empty, the call can still be refused."""
 
 
 class CallTarget:
@@ -23,9 +26,13 @@ class CallTarget:
 
     kind: ClassVar[str]
 
-    def __init__(self, call: Call, name: str) -> None:
+    def __init__(self, call: Call) -> None:
         self._call = call
-        self.name = name
+
+    @property
+    def name(self) -> str:
+        """What people call it: its alias, where it has one."""
+        return self._call.target.names[-1]
 
     @property
     def remaining_s(self) -> float:

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
@@ -18,6 +18,7 @@ Handler = Callable[..., Awaitable[Answer[Any]]]
 @dataclass(frozen=True)
 class Command:
     spec: CommandSpec
+    target: type[CallTarget]
     arguments: Arguments
     handler: Handler
 
@@ -29,11 +30,13 @@ def command(
     ask_next: str = "",
     effect: Literal["read", "write"] = "read",
     budget_s: float = 10,
+    volatile: Sequence[str] = (),
 ) -> Callable[[Handler], Command]:
     """The function's name is the tool's, and its parameters after the first are the arguments.
 
     The three texts are what a model reads to decide what an answer means. A write is offered
-    only where the host's config grants it.
+    only where the host's config grants it. An argument called `timeout_s` adds to `budget_s`.
+    `volatile` names the fields of the result that differ between boxes that are alike.
     """
 
     def define(handler: Handler) -> Command:
@@ -64,10 +67,11 @@ def command(
             cannot_prove=_one_paragraph(cannot_prove),
             proves=_one_paragraph(proves),
             ask_next=_one_paragraph(ask_next),
+            volatile=list(volatile),
             arguments=arguments.schema,
             data=schema_for(get_args(hints["return"])[0]),
         )
-        return Command(spec, arguments, handler)
+        return Command(spec, target, arguments, handler)
 
     return define
 

@@ -12,12 +12,10 @@ DEFAULT_MAX_BYTES = 16 * 1024 * 1024
 
 
 class Device(CallTarget):
-    """`name` is the alias where there is one, else the serial."""
-
     kind = "device"
 
-    def __init__(self, call: Call, name: str, box: Box) -> None:
-        super().__init__(call, name)
+    def __init__(self, call: Call, box: Box) -> None:
+        super().__init__(call)
         self.serial = box.serial
         self._box = box
 

@@ -1,29 +1,24 @@
-"""The `labhand` command. Each subcommand imports what it needs, so that all start quickly."""
+"""The `labhand` command."""
 
-import click
+from labhand.agent.cli.program import Program
 
-from labhand.agent.cli import terminal
-from labhand.agent.cli.boxes import box_commands
-from labhand.clients.cli import asking, options, serving, setting_up
-from labhand.protocol.version import RELEASE
+_HERE = "labhand.clients.cli"
 
-
-@click.group(
-    epilog=terminal.EXIT_HELP,
-    commands=[
-        *serving.COMMANDS,
-        *asking.COMMANDS,
-        *setting_up.COMMANDS,
-        *box_commands(options.agent_config),
-    ],
+program = Program(
+    "labhand",
+    "Let an AI assistant work on a lab's Android TV boxes through MCP. Try `labhand demo`.",
+    {
+        "demo": f"{_HERE}.demo:demo",
+        "serve": f"{_HERE}.serving:serve",
+        "hosts": f"{_HERE}.asking:hosts",
+        "devices": f"{_HERE}.asking:devices",
+        "capabilities": f"{_HERE}.asking:capabilities",
+        "call": f"{_HERE}.asking:call",
+        "console": f"{_HERE}.console:console",
+        "connect": "labhand.agent.cli.boxes:connect",
+        "disconnect": "labhand.agent.cli.boxes:disconnect",
+        "init": f"{_HERE}.setting_up:init",
+        "enroll": f"{_HERE}.setting_up:enroll",
+    },
 )
-@click.version_option(RELEASE, prog_name="labhand", message="%(prog)s %(version)s")
-def program() -> None:
-    """Let an AI assistant work on a lab's Android TV boxes through MCP.
-
-    Start with `labhand demo`.
-    """
-
-
-def main() -> None:
-    terminal.run_program(program)
+main = program.run

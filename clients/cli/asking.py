@@ -3,24 +3,21 @@
 import asyncio
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from labhand.agent.cli import terminal
 from labhand.agent.cli.words import parse_arguments
 from labhand.clients.cli import options
+from labhand.clients.wiring import Where, login, open_relay
 from labhand.protocol.messages import Caller
 from labhand.protocol.results import Attachment, Result
-
-if TYPE_CHECKING:
-    from labhand.clients.wiring import Where
 
 
 @click.command()
 @options.lab
 @terminal.json_option
-def hosts(where: "Where", as_json: bool) -> None:
+def hosts(where: Where, as_json: bool) -> None:
     """List the lab hosts, their versions and when each was last seen."""
     terminal.finish(asyncio.run(_list_all(where, "list_hosts", "hosts")), as_json)
 
@@ -28,7 +25,7 @@ def hosts(where: "Where", as_json: bool) -> None:
 @click.command()
 @options.lab
 @terminal.json_option
-def devices(where: "Where", as_json: bool) -> None:
+def devices(where: Where, as_json: bool) -> None:
     """List the boxes, with the next step for each that is not ready."""
     terminal.finish(asyncio.run(_list_all(where, "list_devices", "devices")), as_json)
 
@@ -37,7 +34,7 @@ def devices(where: "Where", as_json: bool) -> None:
 @click.argument("host", required=False)
 @options.lab
 @terminal.json_option
-def capabilities(host: str | None, where: "Where", as_json: bool) -> None:
+def capabilities(host: str | None, where: Where, as_json: bool) -> None:
     """Show a host's agent version, its commands, and those that it withholds."""
     result, _ = asyncio.run(_call(where, "describe_host", [f"host={host}"] if host else []))
     terminal.finish(result, as_json)
@@ -49,9 +46,7 @@ def capabilities(host: str | None, where: "Where", as_json: bool) -> None:
 @options.lab
 @terminal.json_option
 @terminal.save_option
-def call(
-    tool: str, words: tuple[str, ...], where: "Where", as_json: bool, save: Path | None
-) -> None:
+def call(tool: str, words: tuple[str, ...], where: Where, as_json: bool, save: Path | None) -> None:
     """Call any tool, such as: labhand call app_info device=living-room package=com.example.tv"""
     result, attachments = asyncio.run(_call(where, tool, words))
     terminal.save_attachments(attachments, save)
@@ -59,20 +54,16 @@ def call(
 
 
 async def _call(
-    where: "Where", name: str, words: Sequence[str]
+    where: Where, name: str, words: Sequence[str]
 ) -> tuple[Result, Sequence[Attachment]]:
-    from labhand.clients.wiring import open_relay
-
     async with open_relay(where) as relay:
         tool = relay.tools.get(name)
         arguments = parse_arguments(words, tool.spec.arguments if tool else {})
         return await relay.call(name, arguments, _caller())
 
 
-async def _list_all(where: "Where", name: str, listed: str) -> Result:
+async def _list_all(where: Where, name: str, listed: str) -> Result:
     """Pages are for a model's sake; a person can scroll."""
-    from labhand.clients.wiring import open_relay
-
     async with open_relay(where) as relay:
         result, _ = await relay.call(name, {}, _caller())
         while result.data and result.next_cursor:
@@ -85,9 +76,4 @@ async def _list_all(where: "Where", name: str, listed: str) -> Result:
 
 
 def _caller() -> Caller:
-    from labhand.clients.wiring import login
-
     return Caller("human", login(), via="labhand")
-
-
-COMMANDS = [hosts, devices, capabilities, call]

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from labhand.agent.cli.terminal import FILE
+from labhand.clients.wiring import Where
 
 agent_config = click.option(
     "--agent-config",
@@ -24,8 +25,6 @@ def lab(subcommand: Callable[..., None]) -> Callable[..., None]:
     @agent_config
     @functools.wraps(subcommand)
     def with_lab(config: Path | None, agent_config: Path | None, **options: Any) -> None:
-        from labhand.clients.wiring import Where
-
         # What is typed wins over what the environment says.
         if _typed("agent_config") and not _typed("config"):
             config = None

@@ -6,6 +6,8 @@ from pathlib import Path
 import click
 
 from labhand.agent.cli.terminal import FILE
+from labhand.clients.enrolment.lab_folder import enroll_host, init_lab
+from labhand.clients.wiring import login
 from labhand.protocol.problems import SetupError
 from labhand.protocol.settings import Address
 
@@ -21,9 +23,6 @@ from labhand.protocol.settings import Address
 @click.option("--port", default=8883, type=click.IntRange(1, 65535), help="The broker's port.")
 def init(folder: Path, public_name: str, port: int) -> None:
     """Write a new lab's keys, certificates, relay config and Mosquitto config to FOLDER."""
-    from labhand.clients.enrolment.lab_folder import init_lab
-    from labhand.clients.wiring import login
-
     try:
         broker = Address(public_name, port)
     except ValueError as error:
@@ -53,8 +52,6 @@ Wrote a lab to {folder}. It holds secret keys: keep it private, and back it up. 
 @click.option("--output", type=FILE, help="Where to write the bundle.  [default: HOST.tar.gz]")
 def enroll(host: str, config: Path, output: Path | None) -> None:
     """Give a lab host its keys and config, in a bundle to carry there."""
-    from labhand.clients.enrolment.lab_folder import enroll_host
-
     bundle = output or Path(f"{host}.tar.gz")
     enroll_host(config, host, bundle)
     click.echo(f"""\
@@ -62,6 +59,3 @@ Wrote {bundle}. It holds the secret keys of {host}: move it there, and keep no c
 
   tar xzf {shlex.quote(bundle.name)}
   labhand-agent run --config {host}/agent.toml""")
-
-
-COMMANDS = [init, enroll]

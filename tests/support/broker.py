@@ -22,7 +22,9 @@ class BrokerLab:
     @contextmanager
     def broker(self):
         log = self.folder / "mosquitto.log"
-        with background([MOSQUITTO, "-c", self.folder / "lab/broker/mosquitto.conf"], log) as broker:
+        with background(
+            [MOSQUITTO, "-c", self.folder / "lab/broker/mosquitto.conf"], log
+        ) as broker:
             wait_for(lambda: is_listening(self.port) or broker.poll() is not None, "Mosquitto")
             assert broker.poll() is None, log.read_text()
             yield broker

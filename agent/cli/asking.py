@@ -1,0 +1,61 @@
+"""`capabilities` and `call`, with no relay between."""
+
+import asyncio
+from pathlib import Path
+
+import click
+
+from labhand.agent.cli import terminal
+from labhand.agent.cli.display import show_data
+from labhand.agent.cli.words import parse_arguments
+from labhand.agent.runtime.agent import Agent
+from labhand.agent.runtime.config import find_config, load_config
+from labhand.agent.runtime.local_client import talking_to
+from labhand.agent.runtime.on_demand import connect_if_running, connect_or_start
+from labhand.protocol.catalog import Catalog
+from labhand.protocol.messages import Reply
+
+
+@click.command()
+@terminal.config_option
+@terminal.json_option
+def capabilities(agent_config: Path | None, as_json: bool) -> None:
+    """Show the agent's version and commands. Needs no broker, device or running agent."""
+    catalog = asyncio.run(_catalog(find_config(agent_config)))
+    if as_json:
+        terminal.print_json(catalog)
+    else:
+        terminal.print_for_people(*show_data(catalog.overview()))
+
+
+@click.command()
+@click.argument("tool")
+@click.argument("words", nargs=-1, metavar="[KEY=VALUE]...")
+@terminal.config_option
+@terminal.json_option
+@terminal.save_option
+def call(
+    tool: str, words: tuple[str, ...], agent_config: Path | None, as_json: bool, save: Path | None
+) -> None:
+    """Run one command on this host, starting an agent for it if none runs."""
+    reply = asyncio.run(_call(find_config(agent_config), tool, words))
+    terminal.save_attachments(reply.attachments, save)
+    terminal.finish(reply.result, as_json)
+
+
+async def _catalog(config_path: Path | None) -> Catalog:
+    """The running agent's, if there is one: it may be older than this program or its config."""
+    if streams := await connect_if_running(load_config(config_path)):
+        async with talking_to(streams) as client:
+            return client.catalog
+    return await Agent(config_path).prepare()
+
+
+async def _call(config_path: Path | None, tool: str, words: tuple[str, ...]) -> Reply:
+    async with talking_to(await connect_or_start(config_path)) as client:
+        spec = client.catalog.find(tool)
+        if spec is None:
+            return await client.call(tool, None, {}, budget_s=10)  # The agent says why not.
+        arguments = parse_arguments(words, spec.arguments)
+        target = arguments.pop(spec.target, None)
+        return await client.call(tool, target, arguments, spec.budget_for(arguments))

@@ -1,0 +1,35 @@
+"""A program whose subcommands are imported only when they are used, so that it starts quickly."""
+
+import pkgutil
+import sys
+from collections.abc import Mapping
+
+import click
+
+from labhand.protocol.problems import SetupError
+from labhand.protocol.version import RELEASE
+
+EXIT_SETUP = 2
+_EXIT_HELP = "Exit codes: 0 answered, 1 failed, 2 wrong usage or set-up, 3 refused, 4 no answer."
+
+
+class Program(click.Group):
+    def __init__(self, name: str, about: str, subcommands: Mapping[str, str]) -> None:
+        """`subcommands` says where each is, as `module:name`."""
+        super().__init__(name, help=about, epilog=_EXIT_HELP)
+        click.version_option(RELEASE, prog_name=name, message="%(prog)s %(version)s")(self)
+        self._subcommands = subcommands
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self._subcommands)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        place = self._subcommands.get(cmd_name)
+        return pkgutil.resolve_name(place) if place else None
+
+    def run(self) -> None:
+        try:
+            self(prog_name=self.name)
+        except SetupError as error:
+            click.echo(str(error), err=True)
+            sys.exit(EXIT_SETUP)

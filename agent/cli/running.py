@@ -1,0 +1,47 @@
+"""`run` and `reload`."""
+
+import asyncio
+import logging
+import sys
+from pathlib import Path
+
+import click
+
+from labhand.agent.cli import terminal
+from labhand.agent.runtime.agent import Agent
+from labhand.agent.runtime.config import find_config, load_config
+from labhand.agent.runtime.local_client import talking_to
+from labhand.agent.runtime.on_demand import EXIT_ALREADY_RUNNING, connect_if_running
+from labhand.agent.runtime.state import AlreadyRunning
+from labhand.protocol.problems import SetupError
+from labhand.protocol.results import Result
+
+
+@click.command()
+@terminal.config_option
+@click.option("--until-idle", is_flag=True, hidden=True)
+def run(agent_config: Path | None, until_idle: bool) -> None:
+    """Run the agent until it is stopped."""
+    terminal.start_logging(logging.INFO)
+    try:
+        asyncio.run(Agent(find_config(agent_config)).run(until_idle=until_idle))
+    except AlreadyRunning:
+        if until_idle:
+            sys.exit(EXIT_ALREADY_RUNNING)
+        raise
+
+
+@click.command()
+@terminal.config_option
+@terminal.json_option
+def reload(agent_config: Path | None, as_json: bool) -> None:
+    """Make the running agent read its config and plug-ins again."""
+    terminal.finish(asyncio.run(_reload(find_config(agent_config))), as_json)
+
+
+async def _reload(config_path: Path | None) -> Result:
+    streams = await connect_if_running(load_config(config_path))
+    if streams is None:
+        raise SetupError("No agent runs for this config. Start one with `labhand-agent run`.")
+    async with talking_to(streams) as client:
+        return await client.control("reload")

@@ -1,0 +1,1 @@
+"""Serial consoles that people and agents share."""

@@ -1,0 +1,33 @@
+"""Simulated hardware and an agent's config for it, for the demo and for users' tests."""
+
+import json
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from labhand.tools.fake_adb import FakeAdb
+
+
+@dataclass(frozen=True)
+class SimulatedHardware:
+    agent_config: Path
+    adb: FakeAdb
+
+
+@contextmanager
+def simulated_hardware(
+    scenario: str | Path = "lab", plugin_dir: Path | None = None, tables: str = ""
+) -> Iterator[SimulatedHardware]:
+    """`tables` is more TOML for the agent's config, such as grants."""
+    with (
+        FakeAdb(scenario) as adb,
+        tempfile.TemporaryDirectory(prefix="labhand-", ignore_cleanup_errors=True) as folder,
+    ):
+        plugins = json.dumps(str(plugin_dir.absolute() if plugin_dir else "plugins"))
+        config = Path(folder, "agent.toml")
+        config.write_text(
+            f'host = "demo-lab"\nplugin_dir = {plugins}\n[adb]\nserver = "{adb.address}"\n{tables}'
+        )
+        yield SimulatedHardware(config, adb)
