@@ -7,6 +7,7 @@ PATH="$PATH:/usr/sbin:/sbin"
 needed="
 adb adb
 busybox busybox
+bwrap bubblewrap
 dash dash
 git git
 ip iproute2

@@ -94,4 +94,4 @@ def _keys_at(kind: Any, keys: list[str]) -> list[str]:
     if not (isinstance(kind, type) and issubclass(kind, Struct)):
         return [key for inner in get_args(kind) for key in _keys_at(inner, keys)]
     types = {field.encode_name: field.type for field in fields(kind)}
-    return _keys_at(types[keys[0]], keys[1:]) if keys else list(types)
+    return _keys_at(types[keys[0]], keys[1:]) if keys else list(filter(str.isidentifier, types))

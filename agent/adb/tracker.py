@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 from collections.abc import Callable
+from pathlib import Path
 
 from labhand.agent.adb import launcher, states
 from labhand.agent.adb.box import Box
@@ -21,13 +22,16 @@ log = logging.getLogger(__name__)
 class Tracker:
     """With no `address`, this host's own server is used, and started if it is not running."""
 
-    def __init__(self, address: Address | None, changed: Callable[[], None]) -> None:
+    def __init__(
+        self, address: Address | None, state_dir: Path, changed: Callable[[], None]
+    ) -> None:
         port = os.environ.get("ANDROID_ADB_SERVER_PORT", "")
         self.server = AdbServer(address or Address("127.0.0.1", int(port or 5037)))
         self.boxes: dict[str, Box] = {}
         self.problem: Problem | None = self.server.unreachable()
         self.first_look = asyncio.Event()
         self._may_start_server = address is None
+        self._state_dir = state_dir
         self._changed = changed
 
     async def run(self) -> None:
@@ -49,7 +53,7 @@ class Tracker:
             refused = isinstance(problem.__cause__, ConnectionRefusedError)
             if not (refused and self._may_start_server):
                 raise
-            await launcher.start_server()
+            await launcher.start_server(self._state_dir)
             await self._follow()
 
     async def _follow(self) -> None:

@@ -19,6 +19,7 @@ from labhand.agent.runtime.jobs import Jobs
 from labhand.agent.runtime.local_link import LocalLink
 from labhand.agent.runtime.providers import Provider
 from labhand.agent.runtime.registry import load_registry
+from labhand.agent.runtime.shell import Shells
 from labhand.protocol.catalog import Catalog
 from labhand.protocol.channel import new_id
 from labhand.protocol.keys import Keyring, SecretKey, keyring_from_text
@@ -26,7 +27,7 @@ from labhand.protocol.problems import SetupError
 from labhand.protocol.settings import load_text
 from labhand.protocol.version import RELEASE
 
-_PROVIDERS = (Provider, Devices, Consoles)
+_PROVIDERS = (Provider, Devices, Consoles, Shells)
 _FIRST_CLIENT_WITHIN_S = 30.0
 
 log = logging.getLogger(__name__)
@@ -36,7 +37,6 @@ class Agent:
     """Making one opens nothing; `run` does."""
 
     def __init__(self, config_path: Path | None) -> None:
-        self._config_path = config_path
         self._config = config = load_config(config_path)
         self._changed = asyncio.Event()
         self._stop = asyncio.Event()
@@ -90,7 +90,7 @@ class Agent:
         """Raises `SetupError`, with nothing changed, if the config has become invalid."""
         async with self._reloading:
             try:
-                config = load_config(self._config_path)
+                config = load_config(self._config.file)
                 require_same_footing(self._config, config)
                 self._relay_keys = _relay_keys(config)
             except SetupError as error:

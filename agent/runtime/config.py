@@ -10,6 +10,7 @@ from msgspec import field
 from msgspec.structs import replace
 
 from labhand.agent.runtime.grants import Grant
+from labhand.agent.sandbox.settings import ShellSettings
 from labhand.agent.uart.settings import ConsoleSettings, ProfileSettings, check_consoles
 from labhand.protocol.messages import NAME
 from labhand.protocol.mqtt import BrokerSettings
@@ -61,9 +62,11 @@ class AgentConfig(Settings, kw_only=True, frozen=True):
     devices: dict[str, DeviceSettings] = {}
     consoles: dict[str, ConsoleSettings] = {}
     profiles: dict[str, ProfileSettings] = {}
+    shell: ShellSettings = ShellSettings()
     grants: list[Grant] = []
     broker: BrokerSettings | None = None
     signing: SigningSettings | None = None
+    file: Path | None = field(default=None, name="(read from)")
 
     def __post_init__(self) -> None:
         check_name(self.host, "host")
@@ -93,7 +96,7 @@ def load_config(path: Path | None) -> AgentConfig:
     config = load_settings(path, AgentConfig) if path else AgentConfig()
     state_dir = _default_state_dir(path) if config.state_dir == _UNSET else config.state_dir
     run_dir = state_dir / "run" if config.run_dir == _UNSET else config.run_dir
-    return replace(config, state_dir=state_dir, run_dir=run_dir)
+    return replace(config, state_dir=state_dir, run_dir=run_dir, file=path)
 
 
 def require_same_footing(old: AgentConfig, new: AgentConfig) -> None:

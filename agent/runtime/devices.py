@@ -29,7 +29,7 @@ class Devices(Provider):
     def __init__(self, config: AgentConfig, changed: Callable[[], None]) -> None:
         super().__init__(config, changed)
         self.remembered = RememberedBoxes(config.state_dir)
-        self.tracker = Tracker(config.adb.server, self.review)
+        self.tracker = Tracker(config.adb.server, config.state_dir, self.review)
         self._enabled = config.adb.enabled
         self._redialer = Redialer(self.tracker)
         self._reviewed = asyncio.Event()

@@ -14,6 +14,7 @@ program = Program(
         "devices": f"{_HERE}.asking:devices",
         "capabilities": f"{_HERE}.asking:capabilities",
         "call": f"{_HERE}.asking:call",
+        "diagnose": f"{_HERE}.diagnose:diagnose",
         "console": f"{_HERE}.console:console",
         "connect": "labhand.agent.cli.boxes:connect",
         "disconnect": "labhand.agent.cli.boxes:disconnect",

@@ -57,5 +57,8 @@ def enroll(host: str, config: Path, output: Path | None) -> None:
     click.echo(f"""\
 Wrote {bundle}. It holds the secret keys of {host}: move it there, and keep no copy. There:
 
-  tar xzf {shlex.quote(bundle.name)}
-  labhand-agent run --config {host}/agent.toml""")
+  sudo ./labhand-agent install --bundle {shlex.quote(bundle.name)}
+
+Or, to try it without installing:
+
+  tar xzf {shlex.quote(bundle.name)} && labhand-agent run --config {host}/agent.toml""")

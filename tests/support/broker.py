@@ -1,10 +1,14 @@
 import os
+import queue
 import shutil
+import socket
 import tarfile
 from contextlib import contextmanager
 
+import paho.mqtt.client as mqtt
+
 from support.lab import PLUGINS
-from support.processes import background, free_port, is_listening, run, wait_for
+from support.processes import PATIENCE_S, background, free_port, is_listening, run, wait_for
 
 MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin") or "mosquitto"
 
@@ -43,3 +47,35 @@ class BrokerLab:
         adb = f'server = "{adb_address}"' if adb_address else "enabled = false"
         path.write_text(f'plugin_dir = "plugins"\n{path.read_text()}\n[adb]\n{adb}\n{config}\n')
         return path
+
+
+class Tap:
+    """A plain MQTT client with the certificate in `holder`'s folder: a host's, or "lab"."""
+
+    def __init__(self, lab, holder, topic=None):
+        keys = lab.folder / holder / "keys"
+        self.heard = []
+        self._acknowledged = queue.Queue()
+        self._client = client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2, protocol=mqtt.MQTTv5)
+        client.tls_set(keys / "ca.crt", keys / "tls.crt", keys / "tls.key")
+        client.on_message = lambda _c, _d, got: self.heard.append((got.topic, got.payload))
+        client.on_publish = lambda _c, _d, _mid, reason, _p: self._acknowledged.put(str(reason))
+        client.on_subscribe = lambda *_: self._acknowledged.put("subscribed")
+        client.connect("localhost", lab.port)
+        client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        client.loop_start()
+        if topic:
+            client.subscribe(topic, 1)
+            self._acknowledged.get(timeout=PATIENCE_S)
+
+    def publish(self, topic, payload, retain=False):
+        """What the broker said."""
+        self._client.publish(topic, payload, 1, retain)
+        return self._acknowledged.get(timeout=PATIENCE_S)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._client.disconnect()
+        self._client.loop_stop()

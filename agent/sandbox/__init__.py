@@ -1,0 +1,1 @@
+"""A shell on the lab host that the operating system confines."""

@@ -1,0 +1,58 @@
+"""The README's snippet, on defaults, with the real adb server.
+
+That server probes ports and the network, so the scene runs in network and process namespaces of
+its own, and everything in them ends with it.
+"""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from labhand.tools.fake_adb import FakeAdb
+from support.adbd import serve_box
+from support.mcp_client import mcp_client, stdio
+from support.processes import run, wait_for
+
+BOX = "127.0.0.1:7001"
+LINK = "myapp://a$(reboot)?t=it's&b=1"
+
+
+def test_a_real_adb_server_is_started_used_and_outlived(tmp_path):
+    namespaces = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child"]
+    tests = Path(__file__).parents[2]
+    path = f"{os.environ['PATH']}:/usr/sbin"
+    done = subprocess.run(
+        [*namespaces, sys.executable, __file__],
+        env={"HOME": str(tmp_path), "PYTHONPATH": str(tests), "PATH": path},
+        capture_output=True,
+        text=True,
+        timeout=100,
+        check=False,
+    )
+    assert (done.returncode, done.stdout) == (0, "the scene ended\n"), done.stderr
+
+
+def scene():
+    assert os.getpid() == 1, "run this only in its own namespaces"
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    with FakeAdb("lab") as fake, mcp_client(stdio("serve", "--stdio")) as client:
+        serve_box(7001, fake.address, "crashed")
+        wait_for(lambda: client.call("list_devices").get("data") == {"devices": []})
+        assert run("labhand", "connect", "127.0.0.1:7002").returncode == 4
+        assert run("labhand", "connect", BOX, "--alias", "den").returncode == 0
+
+        result = client.call("diagnose_launch", device="den", package="com.example.tv")
+        assert result["data"]["cause"] == "crashed", result
+        client.call("resolve_link", device="den", uri=LINK)
+        assert any(LINK in call.argv for call in fake.calls)
+
+        fake.calls.clear()
+        subprocess.run(["adb", "kill-server"], check=True)
+        wait_for(lambda: any(call.argv == ("getprop",) for call in fake.calls), "the box's return")
+        wait_for(lambda: client.call("device_info", device="den")["outcome"] == "answered")
+    print("the scene ended")
+
+
+if __name__ == "__main__":
+    scene()

@@ -1,0 +1,92 @@
+import json
+import stat
+import tarfile
+
+import pytest
+
+from support.lab import write_agent_config
+from support.processes import free_port, run
+
+
+@pytest.fixture
+def labhand(lab):
+    return lambda *arguments: run("labhand", *arguments, "--agent-config", lab.config)
+
+
+@pytest.mark.parametrize(
+    ("subcommand", "row", "listed"),
+    [
+        ("hosts", ["bench", "yes"], "hosts"),
+        ("devices", ["unauthorized", "bench", "unauthorized"], "devices"),
+        ("capabilities", ["app_info", "device", "read"], "commands"),
+    ],
+)
+def test_tables_for_people_and_json_on_request(labhand, subcommand, row, listed):
+    assert row in [line.split()[: len(row)] for line in labhand(subcommand).stdout.splitlines()]
+    assert json.loads(labhand(subcommand, "--json").stdout)["data"][listed]
+
+
+@pytest.mark.parametrize(
+    ("words", "exit_code"),
+    [
+        (["device=healthy", "uri=a://b?c=d"], 0),
+        (["device=legacy", "uri=a://b"], 1),
+        (["healthy"], 2),
+        (["device=nowhere", "uri=a://b"], 3),
+        (["device=offline", "uri=a://b"], 4),
+    ],
+)
+def test_the_exit_code_tells_the_outcome(labhand, words, exit_code):
+    done = labhand("call", "resolve_link", *words)
+    assert done.returncode == exit_code
+    assert bool(done.stdout) == (exit_code == 0) != bool(done.stderr)
+
+
+def test_a_devices_text_reaches_the_terminal_as_text(lab, labhand):
+    properties = {
+        "ro.product.model": "\x1b[2J[bold]",
+        "ro.build.fingerprint": "f",
+        "ro.build.version.sdk": 34,
+    }
+    printed = "".join(f"[{name}]: [{value}]\n" for name, value in properties.items())
+    with lab.adb.respond("healthy", ["getprop"], stdout=printed.encode()):
+        shown = labhand("call", "device_info", "device=healthy").stdout
+    assert "\\x1b[2J[bold]" in shown
+    assert "\x1b" not in shown
+
+
+def test_an_absent_adb_server_is_not_an_empty_lab(tmp_path):
+    address = f"127.0.0.1:{free_port()}"
+    config = write_agent_config(tmp_path, address)
+    for asked in (["devices"], ["call", "device_info", "device=den"], ["connect", "192.0.2.7"]):
+        done = run("labhand", *asked, "--agent-config", config)
+        assert done.returncode == 4
+        assert f"No adb server answers at {address}" in done.stderr
+
+
+def test_a_long_list_is_paged_for_models_and_whole_for_people(start_lab, tmp_path):
+    scenario = tmp_path / "many.toml"
+    scenario.write_text("format = 1\n[boxes.box]\nsdk = 34\ncopies = 150\n")
+    lab = start_lab(scenario)
+    page = lab.call("list_devices")
+    assert len(json.dumps(page, separators=",:")) < 8000
+    assert page["next_cursor"]
+    whole = json.loads(run("labhand", "devices", "--json", "--agent-config", lab.config).stdout)
+    assert len({device["serial"] for device in whole["data"]["devices"]}) == 150
+
+
+def test_init_and_enroll_keep_secrets_private_and_never_overwrite(tmp_path):
+    def labhand(*arguments):
+        return run("labhand", *arguments, cwd=tmp_path)
+
+    assert "labhand init" in labhand("enroll", "lab-a").stderr
+    assert labhand("init").returncode == labhand("enroll", "lab-a").returncode == 0
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+    assert {stat.S_IMODE(path.stat().st_mode) for path in before} == {0o600}
+    with tarfile.open(tmp_path / "lab-a.tar.gz") as bundle:
+        assert not any("ca.key" in name for name in bundle.getnames())
+
+    assert "already holds" in labhand("init").stderr
+    assert "already enrolled" in labhand("enroll", "lab-a").stderr
+    assert "cannot name a host" in labhand("enroll", "../lab-b").stderr
+    assert before == {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}

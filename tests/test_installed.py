@@ -1,0 +1,45 @@
+"""Outside the checkout, with nothing but what the package declares."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.processes import BIN
+
+ROOT = Path(__file__).parent.parent
+
+
+def call(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.timeout(400)
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_demo_runs_once_installed(tmp_path, source):
+    copy = tmp_path / "source"
+    for name in call("git", "ls-files", "-co", "--exclude-standard", cwd=ROOT).splitlines():
+        if (ROOT / name).exists():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, copy / name)
+    if source == "wheel":
+        call(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, copy)
+        (package,) = tmp_path.glob("*.whl")
+    else:
+        git = ["git", "-C", copy, "-c", "user.name=test", "-c", "user.email=test@example.com"]
+        for step in (["init"], ["add", "."], ["commit", "-m", "Copy"]):
+            call(*git, *step)
+        package = f"git+{copy.as_uri()}"
+    uv = [BIN / "uv", "--cache-dir", ROOT / ".cache/uv"]
+    call(*uv, "venv", "--python", sys.executable, tmp_path / "env")
+    pins = ROOT / "build/requirements.txt"
+    call(*uv, "pip", "install", "--python", tmp_path / "env", "--constraints", pins, package)
+    shutil.rmtree(copy)
+
+    shown = call(tmp_path / "env/bin/labhand", "demo", cwd=tmp_path, env={"COLUMNS": "200"})
+    for cause in ("not_installed", "disabled", "no_handler", "other_app_handles", "caller_failed"):
+        assert cause in shown
