@@ -24,6 +24,10 @@ _FACTS = {
 _PROPERTY = re.compile(r"^\[([\w.]+)\]: \[(.*)\]$", re.MULTILINE)
 
 
+class Dropped(NoAnswer):
+    """The connection ended after the program had been sent."""
+
+
 class Box:
     """Lasts while adb lists the device in one state, so what it learns is never out of date."""
 
@@ -81,6 +85,7 @@ class Box:
             giving_up.cancel()
 
     async def _run(self, argv: Argv, max_bytes: int, sending: Callable[[], None]) -> shell.Output:
+        sent = False
         try:
             if self._has_shell_v2 is None:
                 features = await self._server.ask(f"host-serial:{self.serial}:features")
@@ -88,12 +93,13 @@ class Box:
             async with self._server.connect() as connection:
                 await connection.request(f"host:transport:{self.serial}")
                 sending()
+                sent = True
                 run = shell.run_v2 if self._has_shell_v2 else shell.run_plain
                 output = await run(connection, argv, max_bytes)
         except AdbRefusal as refusal:
             raise self._explain(str(refusal)) from refusal
         except (EOFError, ConnectionError) as error:
-            raise NoAnswer(
+            raise (Dropped if sent else NoAnswer)(
                 "device_disconnected",
                 f"The connection to {self.serial} dropped before `{argv.words[0]}` had finished.",
                 "Check its state with list_devices, then ask again.",

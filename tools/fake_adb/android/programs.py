@@ -31,9 +31,10 @@ _PROGRAMS = {
     "pidof": _Program(processes.pidof, since_sdk=23),
     "pm": _Program(package_manager.pm),
     "ps": _Program(processes.ps),
+    "reboot": _Program(lambda device, arguments: Answer(drop=True)),
     "true": _Program(_does_nothing),
     # Canaries: what an injection would try. They show in `calls`, and do nothing.
-    **dict.fromkeys(("reboot", "rm", "touch"), _Program(_does_nothing)),
+    **dict.fromkeys(("rm", "touch"), _Program(_does_nothing)),
 }
 # Not simulated, but worth a stub, so that a real shell's run of them is recorded in full.
 _ONLY_RECORDED = ("am", "id", "input", "monkey", "screencap", "settings", "sh", "su")
