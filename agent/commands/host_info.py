@@ -1,0 +1,89 @@
+import asyncio
+import os
+from collections.abc import Callable, Sequence
+from typing import Annotated, Literal
+
+import msgspec
+
+from labhand.agent.commands import _host_facts as facts
+from labhand.agent.sdk import Answer, Data, Failed, Host, about, command
+
+_NO_PROOF = (
+    "That a listed USB or serial device works, or what ran a moment ago: CPU is one quarter-second "
+    "sample. Network disks are not asked."
+)
+_LIST_ROOM = 6000
+_TOP = 5
+
+Part = Literal["disks", "processes", "usb", "serial"]
+
+
+class HostInfo(Data):
+    cores: int | None
+    load: Annotated[list[float], about("Over 1, 5 and 15 minutes")]
+    memory: facts.Memory
+    disks: list[facts.Disk] | None = None
+    processes: Annotated[list[facts.Process] | None, about("The busiest and largest")] = None
+    usb: list[facts.UsbDevice] | None = None
+    serial: list[facts.SerialPort] | None = None
+
+
+@command(
+    cannot_prove=_NO_PROOF,
+    proves="The lab host's own disks, memory, load, top processes, USB devices and serial ports.",
+    ask_next="list_devices for what adb and the consoles make of them.",
+    volatile=["load", "memory", "processes"],
+)
+async def host_info(
+    host: Host, only: Annotated[Part | None, about("One list, at greater length")] = None
+) -> Answer[HostInfo]:
+    try:
+        memory = await asyncio.to_thread(facts.memory)
+    except FileNotFoundError as error:
+        cause = f"{host.name} has no Linux /proc to read."
+        raise Failed("unsupported", cause, "Use host_shell, or ask a Linux host.") from error
+    info = HostInfo(os.cpu_count(), [round(load, 2) for load in os.getloadavg()], memory)
+    readers: dict[Part, Callable[[], Sequence[Data]]] = {
+        "disks": facts.disks,
+        "processes": facts.processes if only else _top_processes,
+        "usb": facts.usb_devices,
+        "serial": facts.serial_ports,
+    }
+    parts = [only] if only else list(readers)
+    limits = [_NO_PROOF]
+    for part in parts:
+        found = await asyncio.to_thread(readers[part])
+        shown = _fitting(found, _LIST_ROOM // len(parts))
+        setattr(info, part, shown)
+        if len(shown) < len(found):
+            more = "" if only else f" Pass only={part} for more."
+            limits.append(f"Anything of {len(found) - len(shown)} more under {part}.{more}")
+    return Answer(_summary(host.name, info), info, limits)
+
+
+def _top_processes() -> list[facts.Process]:
+    busiest = facts.processes()
+    largest = sorted(busiest[_TOP:], key=lambda process: -process.memory_mb)
+    return busiest[:_TOP] + largest[:_TOP]
+
+
+def _fitting(items: Sequence[Data], room: int) -> list[Data]:
+    shown = []
+    for item in items:
+        room -= len(msgspec.json.encode(item)) + 1
+        if room < 0:
+            break
+        shown.append(item)
+    return shown
+
+
+def _summary(name: str, info: HostInfo) -> str:
+    summary = (
+        f"{name} has a load of {info.load[0]:g} on {info.cores} cores, and "
+        f"{info.memory.available_mb} of {info.memory.total_mb} MB of memory available."
+    )
+    if info.disks:
+        summary += (
+            f" Its fullest disk, {info.disks[0].mount}, is {info.disks[0].used_percent}% full."
+        )
+    return summary

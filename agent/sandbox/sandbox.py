@@ -1,0 +1,140 @@
+"""This host's sandbox: a policy that has passed its trial, and the commands that run under it."""
+
+import asyncio
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Protocol
+
+from labhand.agent.sandbox import secrets
+from labhand.agent.sandbox.bubblewrap import Bubblewrap
+from labhand.agent.sandbox.confined import Backend, find_program, require_program
+from labhand.agent.sandbox.policy import (
+    MEGABYTE,
+    SEARCH_PATH,
+    Limits,
+    Policy,
+    check_workspace,
+    real_path,
+)
+from labhand.agent.sandbox.seatbelt import Seatbelt
+from labhand.agent.sandbox.settings import ShellSettings
+from labhand.agent.sandbox.supervisor import Ending, Job
+from labhand.agent.sandbox.trial import try_out
+from labhand.agent.sandbox.words import allowed_argv
+from labhand.protocol.problems import Refused, SetupError
+
+_AT_ONCE = 4
+_WAIT_FOR_TURN_S = 4.0
+_CATCH_UP_S = 2.0
+_SURVEY_LASTS_S = 30.0
+
+
+class Shelf(Protocol):
+    """A folder of text that the agent offers to commands."""
+
+    label: str
+    folder: Path
+
+    def refresh(self, deadline: float) -> bool:
+        """Whether it is now up to date. It may block until about `deadline`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Surroundings:
+    """Where the agent's things are."""
+
+    private: Sequence[Path]
+    """Neither read nor written."""
+    program: Sequence[Path]
+    """Not written."""
+    shelves: Sequence[Shelf]
+    surveyed: Sequence[Path]
+    """Searched for secrets that have no fixed place."""
+    default_workspace: Path
+
+
+class Sandbox:
+    def __init__(self, settings: ShellSettings, surroundings: Surroundings) -> None:
+        """It blocks, and raises `SetupError`. Nothing may run until `try_out` has passed."""
+        self.settings = settings
+        self.shelves = surroundings.shelves
+        self.behind: list[Shelf] = []
+        self.programs = [name for name in settings.programs if find_program(name)]
+        self._surroundings = surroundings
+        self._backend: Backend = Seatbelt() if sys.platform == "darwin" else Bubblewrap()
+        self._bash = require_program("bash")
+        self._survey()
+        _make_workspace(self.policy.workspace)
+        # While one command's mounts are being made, another could swap a link in under them.
+        self._turns = asyncio.Semaphore(1 if self.policy.hidden_in_workspace() else _AT_ONCE)
+        self._refreshing = asyncio.Lock()
+
+    async def try_out(self) -> None:
+        await try_out(self._backend, self.policy)
+
+    async def run(self, line: str, timeout_s: float, on_start: Callable[[], None]) -> Ending:
+        if self.settings.mode == "allowlist":
+            argv = allowed_argv(line, self.programs)
+        else:
+            argv = [self._bash, "--norc", "-c", "--", line]
+        await self._take_turn()
+        try:
+            async with self._refreshing:
+                await asyncio.to_thread(self._refresh)
+            return await Job(self._backend, self.policy, argv, timeout_s, on_start).run()
+        except SetupError as error:
+            cause = f"the command did not run. {error}"
+            raise Refused("no_sandbox", cause, "If it recurs, tell the host's owner.") from error
+        finally:
+            self._turns.release()
+
+    async def _take_turn(self) -> None:
+        try:
+            async with asyncio.timeout(_WAIT_FOR_TURN_S):
+                await self._turns.acquire()
+        except TimeoutError:
+            cause = "this host's shell is busy with other commands."
+            raise Refused("busy", cause, "Ask again when they have ended.") from None
+
+    def _refresh(self) -> None:
+        if time.monotonic() > self._surveyed_at + _SURVEY_LASTS_S:
+            self._survey()
+        deadline = time.monotonic() + _CATCH_UP_S
+        self.behind = [shelf for shelf in self.shelves if not shelf.refresh(deadline)]
+
+    def _survey(self) -> None:
+        settings, around = self.settings, self._surroundings
+        default = real_path(around.default_workspace)
+        workspace = real_path(settings.workspace or default)
+        found = secrets.survey(map(real_path, around.surveyed))
+        policy = Policy(
+            workspace=workspace,
+            hidden=(*around.private, *settings.hide, *secrets.credentials(), *found.lab_folders),
+            shown=tuple(shelf.folder for shelf in self.shelves),
+            limits=Limits(
+                memory_bytes=settings.max_memory_mb * MEGABYTE,
+                processes=settings.max_processes,
+                file_bytes=settings.max_file_mb * MEGABYTE,
+            ),
+        )
+        relied_on = [*SEARCH_PATH.split(":"), self._backend.program, "/dev/null", "/proc", "/sys"]
+        lab_keys = [lab / "authority" for lab in found.lab_folders]
+        own = [*around.private, *around.program, *lab_keys, *map(Path, relied_on)]
+        check_workspace(policy, own, default)
+        # Landlock stops a write to any FIFO, but cannot tell a read from that of a file.
+        fifos = [fifo for fifo in found.fifos if not fifo.is_relative_to(workspace)]
+        self.policy = replace(policy, hidden=(*policy.hidden, *fifos))
+        self._surveyed_at = time.monotonic()
+
+
+def _make_workspace(workspace: Path) -> None:
+    try:
+        workspace.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise SetupError(
+            f"Cannot make the workspace {workspace}: {error.strerror}. Set [shell] workspace to "
+            "a folder that the agent may write, or leave it out."
+        ) from error
