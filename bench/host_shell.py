@@ -10,7 +10,7 @@ from mcp import Client
 from bench._figures import Figure, medians_ms
 from support.mcp_client import stdio
 
-_ROUNDS = 300
+_ROUNDS = 200
 _COMMAND = "cat /etc/os-release"
 _CONFIG = """
 [adb]
@@ -49,9 +49,14 @@ async def _take_turns(folder: Path) -> dict[str, float]:
         assert result.structured_content["data"]["exit_code"] == 0, result
 
     async with Client(stdio("serve", "--stdio", "--agent-config", folder / "agent.toml")) as client:
+        # Without the pause, the agent's making of its spare sandbox would slow bubblewrap.
         contenders = {
-            "bare echo": lambda: ask('echo "step 2"'),
             "bubblewrap": spawn_bubblewrap,
+            "bare echo": lambda: ask('echo "step 2"'),
             "host_shell": lambda: ask(_COMMAND),
+            "host_shell, with no spare sandbox ready": lambda: ask(_COMMAND),
+            "pause": lambda: asyncio.sleep(0.05),
         }
-        return await medians_ms(contenders, _ROUNDS)
+        taken = await medians_ms(contenders, _ROUNDS)
+    del taken["pause"]
+    return taken

@@ -38,25 +38,26 @@ class Bubblewrap:
         self._perl = require_program("perl")
 
     @contextmanager
-    def start(self, policy: Policy, argv: Sequence[str]) -> Iterator[Confined]:
+    def start(self, policy: Policy) -> Iterator[Confined]:
+        rules = policy.rules()
         if os.getuid() == 0:
             _protect_device_nodes()
         with _memory_file(compile_filter(self._architecture)) as seccomp, _memory_file() as info:
             line = [
                 *(self.program, *_ISOLATION, "--seccomp", str(seccomp), "--info-fd", str(info)),
-                *(*mounts(policy), "--chdir", str(policy.workspace), "--"),
-                *launcher_argv(self._perl, self._architecture, policy, argv),
+                *(*_mounts(policy, rules), "--chdir", str(policy.workspace), "--"),
+                *launcher_argv(self._perl, self._architecture, policy),
             ]
-            yield _Namespace(line, policy, seccomp, info)
+            yield _Namespace(line, policy, rules, seccomp, info)
 
 
-def mounts(policy: Policy) -> list[str]:
+def _mounts(policy: Policy, rules: Sequence[Rule]) -> list[str]:
     size = str(policy.limits.temporary_bytes)
     words = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--remount-ro", "/proc"]
     for folder in dict.fromkeys(("/run", "/tmp", "/dev/shm", str(policy.temporary))):
         words += ["--size", size, "--tmpfs", folder]
     applied = [Rule(Path("/"), Access.READ), *(Rule(path, Access.NONE) for path in _REPLACED)]
-    for rule in policy.rules():
+    for rule in rules:
         around = next(r for r in reversed(applied) if rule.path.is_relative_to(r.path))
         if around.access is rule.access:
             continue
@@ -82,9 +83,19 @@ def _mount(rule: Rule) -> list[str]:
 
 
 class _Namespace(Confined):
-    def __init__(self, argv: Sequence[str], policy: Policy, seccomp: int, info: int) -> None:
-        super().__init__(argv, policy.environment(), "/", seccomp, info)
+    def __init__(
+        self, argv: Sequence[str], policy: Policy, rules: Sequence[Rule], seccomp: int, info: int
+    ) -> None:
+        super().__init__(argv, policy, rules, seccomp, info)
         self._info = info
+
+    def enforces(self, rules: Sequence[Rule]) -> bool:
+        """A mount is lost when the host replaces the file under it, so look from the inside."""
+        root = f"/proc/{self._first_process()}/root"
+        return super().enforces(rules) and all(
+            _is_same_file(f"{root}{path}", path) == (access is not Access.NONE)
+            for path, access in rules
+        )
 
     def usage(self) -> Usage | None:
         """Limits on one process do not add up, and root is exempt from the one on their number."""
@@ -94,15 +105,15 @@ class _Namespace(Confined):
             kilobytes += sum(map(int, _MEMORY_FIELDS.findall(status)))
         return Usage(threads, 1024 * kilobytes)
 
-    def kill(self) -> None:
+    def _kill(self) -> None:
         """Through process 1, so that bubblewrap ends only once all inside it have."""
-        if self.process.poll() is not None:
+        if self._process.poll() is not None:
             return
         if first := self._first_process():
             with suppress(ProcessLookupError):
                 os.kill(first, signal.SIGKILL)
         else:
-            super().kill()
+            super()._kill()
 
     def _statuses(self) -> Iterator[bytes]:
         with suppress(FileNotFoundError, ProcessLookupError, PermissionError):  # It is ending.
@@ -116,6 +127,13 @@ class _Namespace(Confined):
             return int(json.loads(os.pread(self._info, 4096, 0))["child-pid"])
         except ValueError:  # Not yet written.
             return None
+
+
+def _is_same_file(one: str, other: Path) -> bool:
+    try:
+        return other.samefile(one)
+    except OSError:
+        return False
 
 
 @contextmanager

@@ -3,16 +3,16 @@
 import os
 import shutil
 import signal
+import socket
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
 from typing import NamedTuple, Protocol
 
-from labhand.agent.sandbox.policy import SEARCH_PATH, Policy
+from labhand.agent.sandbox.policy import SEARCH_PATH, Policy, Rule
 from labhand.protocol.problems import SetupError
 
-STARTED = b"\0"
-"""Written to stdout once confinement is complete, just before the command takes over."""
+READY = b"\1"
 
 
 class Usage(NamedTuple):
@@ -21,35 +21,59 @@ class Usage(NamedTuple):
 
 
 class Confined:
-    """A running command, with all that it has started."""
+    """A launcher under a policy, and all that it goes on to start.
+
+    The launcher's stdin is a socket. On it, it sends `READY` once it is confined; reads the number
+    of a command's words and the words, each ended by a NUL; and sends the exit code as one byte.
+    """
 
     def __init__(
-        self, argv: Sequence[str], environment: Mapping[str, str], folder: str, *descriptors: int
+        self, argv: Sequence[str], policy: Policy, rules: Sequence[Rule], *descriptors: int
     ) -> None:
-        self.process = subprocess.Popen(
-            argv,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            env=environment,
-            cwd=folder,
-            pass_fds=descriptors,
-            start_new_session=True,
-        )
+        self._rules = rules
+        self.control, far_end = socket.socketpair()
+        with far_end:
+            self._process = subprocess.Popen(
+                argv,
+                stdin=far_end.fileno(),
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env=policy.environment(),
+                cwd=policy.workspace,
+                pass_fds=descriptors,
+                start_new_session=True,
+            )
+        assert self._process.stdout
+        assert self._process.stderr
+        self.stdout = self._process.stdout.fileno()
+        self.stderr = self._process.stderr.fileno()
+
+    def begin(self, argv: Sequence[str]) -> None:
+        self.control.sendall("".join(f"{word}\0" for word in (len(argv), *argv)).encode())
+        self.control.shutdown(socket.SHUT_WR)
+
+    def close(self) -> None:
+        """Kill whatever is left, and wait for it."""
+        with self.control, self._process:
+            self._kill()
+
+    def enforces(self, rules: Sequence[Rule]) -> bool:
+        """Whether it is still alive, and confined as a new one would be."""
+        return self._process.poll() is None and rules == self._rules
 
     def usage(self) -> Usage | None:
         """None where it cannot be told."""
         return None
 
-    def kill(self) -> None:
+    def _kill(self) -> None:
         with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.process.pid, signal.SIGKILL)
+            os.killpg(self._process.pid, signal.SIGKILL)
 
 
 class Backend(Protocol):
     program: str
 
-    def start(self, policy: Policy, argv: Sequence[str]) -> AbstractContextManager[Confined]:
+    def start(self, policy: Policy) -> AbstractContextManager[Confined]:
         """Call it on a thread that is used for nothing else, and lives until the command ends."""
 
 

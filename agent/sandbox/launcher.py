@@ -2,23 +2,25 @@
 
 A read-only mount does not stop a write to a FIFO; Landlock does. But Landlock forbids mounting, so
 it must come after bubblewrap, from a program inside. Hosts need no Python, and the agent's binary
-takes a third of a second to start. Perl is part of every Debian and Ubuntu, and takes 1 ms.
+takes a third of a second to start. Perl is part of every Debian and Ubuntu, and takes 2 ms.
 """
-
-from collections.abc import Sequence
 
 from labhand.agent.sandbox.policy import Policy
 from labhand.agent.sandbox.seccomp import Architecture
 
 _SCRIPT = r"""
-my ($prlimit, $memory, $processes, $file_size, $workspace, $temporary, @command) = @ARGV;
+my ($prlimit, $memory, $processes, $file_size, $workspace, $temporary) = @ARGV;
 $$ == 1 or die "it got no process namespace\n";
+open(my $agent, ">&", 0) or die "dup: $!\n";
 
-# When process 1 ends, the kernel kills all the others.
 if (my $child = fork // die "fork: $!\n") {
     $0 = "sandbox";
     1 until wait == $child;
-    exit($? & 127 ? 128 + ($? & 127) : $? >> 8);
+    my $exit_code = $? & 127 ? 128 + ($? & 127) : $? >> 8;
+    kill KILL => -1;
+    1 while wait > 0;
+    syswrite($agent, chr $exit_code);
+    exit;
 }
 
 my ($create_ruleset, $add_rule, $restrict_self) = (444, 445, 446);
@@ -43,18 +45,19 @@ for my $kind (keys %limits) {
 }
 setpriority(0, 0, 10);
 
-syswrite(STDOUT, "\0");
+syswrite($agent, "\1");
+my ($count, @command) = do { local $/; <STDIN> } =~ /([^\0]*)\0/g;
+exit 1 unless $count and @command == $count;
+open(STDIN, "<", "/dev/null");
 exec { $command[0] } @command;
 print STDERR "$command[0]: $!\n";
 exit 127;
 """
 
 
-def launcher_argv(
-    perl: str, architecture: Architecture, policy: Policy, argv: Sequence[str]
-) -> list[str]:
+def launcher_argv(perl: str, architecture: Architecture, policy: Policy) -> list[str]:
     limits = policy.limits
     prlimit = architecture.number("prlimit64")
     settings = (prlimit, limits.memory_bytes, limits.processes, limits.file_bytes)
     writable = (policy.workspace, policy.temporary)
-    return [perl, "-e", _SCRIPT, "--", *map(str, (*settings, *writable)), *argv]
+    return [perl, "-e", _SCRIPT, "--", *map(str, (*settings, *writable))]

@@ -10,6 +10,7 @@ from typing import Protocol
 
 from labhand.agent.sandbox import secrets
 from labhand.agent.sandbox.bubblewrap import Bubblewrap
+from labhand.agent.sandbox.cell import Cell, Ending
 from labhand.agent.sandbox.confined import Backend, find_program, require_program
 from labhand.agent.sandbox.policy import (
     MEGABYTE,
@@ -21,7 +22,6 @@ from labhand.agent.sandbox.policy import (
 )
 from labhand.agent.sandbox.seatbelt import Seatbelt
 from labhand.agent.sandbox.settings import ShellSettings
-from labhand.agent.sandbox.supervisor import Ending, Job
 from labhand.agent.sandbox.trial import try_out
 from labhand.agent.sandbox.words import allowed_argv
 from labhand.protocol.problems import Refused, SetupError
@@ -29,7 +29,8 @@ from labhand.protocol.problems import Refused, SetupError
 _AT_ONCE = 4
 _WAIT_FOR_TURN_S = 4.0
 _CATCH_UP_S = 2.0
-_SURVEY_LASTS_S = 30.0
+_SURVEY_LASTS_S = 60.0
+_SPARE_LASTS_S = 60.0
 
 
 class Shelf(Protocol):
@@ -71,6 +72,7 @@ class Sandbox:
         # While one command's mounts are being made, another could swap a link in under them.
         self._turns = asyncio.Semaphore(1 if self.policy.hidden_in_workspace() else _AT_ONCE)
         self._refreshing = asyncio.Lock()
+        self._spare: tuple[Cell, asyncio.TimerHandle] | None = None
 
     async def try_out(self) -> None:
         await try_out(self._backend, self.policy)
@@ -84,12 +86,29 @@ class Sandbox:
         try:
             async with self._refreshing:
                 await asyncio.to_thread(self._refresh)
-            return await Job(self._backend, self.policy, argv, timeout_s, on_start).run()
+            ending = await self._take_cell().run(self.policy, argv, timeout_s, on_start)
+            self._keep_spare()
+            return ending
         except SetupError as error:
             cause = f"the command did not run. {error}"
             raise Refused("no_sandbox", cause, "If it recurs, tell the host's owner.") from error
         finally:
             self._turns.release()
+
+    def _take_cell(self) -> Cell:
+        if self._spare is None:
+            return Cell(self._backend)
+        (cell, expiry), self._spare = self._spare, None
+        expiry.cancel()
+        return cell
+
+    def _keep_spare(self) -> None:
+        """Calls come in bursts, and making the sandbox is most of what one costs."""
+        if self._spare is None:
+            cell = Cell(self._backend)
+            cell.make_ahead(self.policy)
+            loop = asyncio.get_running_loop()
+            self._spare = cell, loop.call_later(_SPARE_LASTS_S, lambda: self._take_cell().discard())
 
     async def _take_turn(self) -> None:
         try:

@@ -1,7 +1,7 @@
 """The policy on macOS, as a sandbox-exec profile. This has not been run on a Mac."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -28,7 +28,13 @@ _VERDICTS = {
     Access.WRITE: "allow file-read* file-write*",
     Access.NONE: "deny file-read* file-write*",
 }
-_LAUNCHER = r'ulimit -c 0 -f "$0" && printf "\0" && exec "$@"'
+_LAUNCHER = r"""
+ulimit -c 0 -f "$0" && printf '\1' >&0 && read -r -d '' count || exit 1
+while IFS= read -r -d '' word; do set -- "$@" "$word"; done
+[ $# = "$count" ] || exit 1
+(exec "$@") </dev/null
+printf "\\$(printf %o $?)" >&0
+"""
 
 
 class Seatbelt:
@@ -37,12 +43,12 @@ class Seatbelt:
         self._bash = require_program("bash")
 
     @contextmanager
-    def start(self, policy: Policy, argv: Sequence[str]) -> Iterator[Confined]:
+    def start(self, policy: Policy) -> Iterator[Confined]:
         with tempfile.TemporaryDirectory(prefix="labhand-", ignore_cleanup_errors=True) as made:
             policy = replace(policy, temporary=real_path(Path(made)))
             launcher = [self._bash, "-c", _LAUNCHER, str(policy.limits.file_bytes // 1024)]
-            line = [self.program, "-p", profile(policy), *launcher, *argv]
-            yield Confined(line, policy.environment(), str(policy.workspace))
+            rules = policy.rules()
+            yield Confined([self.program, "-p", profile(policy), *launcher], policy, rules)
 
 
 def profile(policy: Policy) -> str:

@@ -13,9 +13,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from shlex import quote
 
+from labhand.agent.sandbox.cell import Cell
 from labhand.agent.sandbox.confined import Backend, require_program
 from labhand.agent.sandbox.policy import Policy, real_path
-from labhand.agent.sandbox.supervisor import Job
 from labhand.protocol.problems import SetupError
 
 _PATIENCE_S = 10
@@ -46,7 +46,7 @@ async def try_out(backend: Backend, policy: Policy) -> None:
                 for probe in (*forbidden, *needed)
             )
             argv = [require_program("bash"), "-c", script]
-            ending = await Job(backend, staged, argv, _PATIENCE_S).run()
+            ending = await Cell(backend).run(staged, argv, _PATIENCE_S, lambda: None)
             done = ending.stdout.text(4096).splitlines()
             leaks = [probe.deed for probe in forbidden if probe.deed in done or probe.was_felt()]
     if leaks:

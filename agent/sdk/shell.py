@@ -1,7 +1,7 @@
 """The lab host's confined shell, as a command sees it."""
 
+from labhand.agent.sandbox.cell import Ending
 from labhand.agent.sandbox.sandbox import Sandbox
-from labhand.agent.sandbox.supervisor import Ending
 from labhand.agent.sdk.call import Call
 from labhand.agent.sdk.host import Host
 from labhand.protocol.problems import Refused
