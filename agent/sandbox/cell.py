@@ -55,6 +55,10 @@ class Cell:
         work = self._thread.submit(self._run, policy, argv, timeout_s, on_start)
         try:
             return await asyncio.wrap_future(work)
+        except asyncio.CancelledError:
+            self._discarded.set()
+            await asyncio.wrap_future(self._thread.submit(self._held.close))
+            raise
         finally:
             self.discard()
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
@@ -109,6 +110,20 @@ def check_workspace(policy: Policy, own: Iterable[Path], home_of_default: Path) 
             )
 
 
+def check_reachable(hidden_in_workspace: Iterable[Path]) -> None:
+    """One command could close a folder so that nothing in it is masked, and the next reopen it."""
+    for path in hidden_in_workspace:
+        try:
+            with suppress(FileNotFoundError, NotADirectoryError):
+                path.stat()
+        except OSError as error:
+            raise SetupError(
+                f"Cannot hide {path}: {error.strerror}. Mend the folders around it, on the host."
+            ) from None
+
+
 def _real(paths: Iterable[Path]) -> list[Path]:
     # Most are absent, and this test is far quicker than resolving them.
-    return [real_path(path) for path in paths if os.access(path, os.F_OK)]
+    present = (real_path(path) for path in paths if os.access(path, os.F_OK))
+    # People link a history file there, to keep none.
+    return [path for path in present if str(path) != os.devnull]

@@ -17,6 +17,7 @@ from labhand.agent.sandbox.policy import (
     SEARCH_PATH,
     Limits,
     Policy,
+    check_reachable,
     check_workspace,
     real_path,
 )
@@ -70,7 +71,7 @@ class Sandbox:
         self._survey()
         _make_workspace(self.policy.workspace)
         # While one command's mounts are being made, another could swap a link in under them.
-        self._turns = asyncio.Semaphore(1 if self.policy.hidden_in_workspace() else _AT_ONCE)
+        self._turns = asyncio.Semaphore(1 if self._hidden_in_workspace else _AT_ONCE)
         self._refreshing = asyncio.Lock()
         self._spare: tuple[Cell, asyncio.TimerHandle] | None = None
 
@@ -121,6 +122,8 @@ class Sandbox:
     def _refresh(self) -> None:
         if time.monotonic() > self._surveyed_at + _SURVEY_LASTS_S:
             self._survey()
+        check_reachable(self._hidden_in_workspace)
+        _make_workspace(self.policy.workspace)
         deadline = time.monotonic() + _CATCH_UP_S
         self.behind = [shelf for shelf in self.shelves if not shelf.refresh(deadline)]
 
@@ -146,6 +149,7 @@ class Sandbox:
         # Landlock stops a write to any FIFO, but cannot tell a read from that of a file.
         fifos = [fifo for fifo in found.fifos if not fifo.is_relative_to(workspace)]
         self.policy = replace(policy, hidden=(*policy.hidden, *fifos))
+        self._hidden_in_workspace = policy.hidden_in_workspace()
         self._surveyed_at = time.monotonic()
 
 

@@ -13,7 +13,7 @@ _PLAIN = re.compile(rf"(?: [ \t]*+ (?!\#) (?: {_BARE} | {_QUOTED} )++ )*+ [ \t]*
 
 def plain_words(line: str) -> list[str] | None:
     """The words of a line that bash would do nothing to but split and unquote."""
-    return shlex.split(line) if _PLAIN.fullmatch(line) else None
+    return shlex.split(line) if "\0" not in line and _PLAIN.fullmatch(line) else None
 
 
 def narration(line: str) -> str | None:
