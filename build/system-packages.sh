@@ -15,13 +15,17 @@ minicom minicom
 mksh mksh
 mosquitto mosquitto
 objdump binutils
+perl perl-base
 picocom picocom
+ps procps
 qemu-system-arm qemu-system-arm
 ser2net ser2net
+setpriv util-linux
 systemd-analyze systemd
 tio tio
 tmux tmux
 unshare util-linux
+/usr/bin/python3 python3
 /usr/lib/u-boot/qemu_arm/u-boot.bin u-boot-qemu
 "
 

@@ -4,22 +4,30 @@ import logging
 import os
 import pwd
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
-from labhand.agent.runtime.config import find_config
+import platformdirs
+
+from labhand.agent.runtime.config import SYSTEM_CONFIG, find_config, load_config
 from labhand.agent.runtime.on_demand import connect_or_start
+from labhand.agent.runtime.state import local_relay_key
+from labhand.agent.store.audit_log import AuditLog
 from labhand.protocol.keys import SecretKey
+from labhand.protocol.messages import Caller
 from labhand.protocol.problems import SetupError
 from labhand.protocol.settings import Address, load_settings, load_text
+from labhand.relay.auth.tokens import Tokens
 from labhand.relay.config import RelayConfig
 from labhand.relay.links import Link
 from labhand.relay.links.broker import BrokerLink
 from labhand.relay.links.host_keys import HostKeys
 from labhand.relay.links.local import LocalLink
 from labhand.relay.relay import Relay
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,29 @@ class Where:
     config: Path | None = None
     agent_config: Path | None = None
 
+    @cached_property
+    def relay(self) -> RelayConfig:
+        config = load_settings(self.config, RelayConfig) if self.config else RelayConfig()
+        if config.broker and self.agent_config:
+            raise SetupError(f"{self.config} names a broker. Leave out --agent-config.")
+        return config
+
+    @property
+    def local_agent(self) -> Path | None:
+        return find_config(self.agent_config or self.relay.agent_config)
+
+    @cached_property
+    def state_dir(self) -> Path:
+        """Where the relay keeps its audit trail and tokens."""
+        if self.config is not None:
+            return self.relay.state_dir or self.config.with_name(f"{self.config.stem}.state")
+        if self.local_agent == SYSTEM_CONFIG:  # That agent's folder is its own account's.
+            return platformdirs.user_state_path("labhand") / "relay"
+        return load_config(self.local_agent).state_dir / "relay"
+
+    def audit_log(self) -> AuditLog:
+        return AuditLog(self.state_dir / "audit.sqlite", self.relay.audit)
+
 
 def login() -> str:
     try:
@@ -37,41 +68,51 @@ def login() -> str:
         return str(os.getuid())
 
 
+def at_terminal() -> Caller:
+    return Caller("human", login(), via="labhand")
+
+
 @asynccontextmanager
-async def open_relay(where: Where, only: Sequence[str] = ()) -> AsyncIterator[Relay]:
-    config = load_settings(where.config, RelayConfig) if where.config else RelayConfig()
-    relay = Relay(_link(config, where), config.tools, only)
-    async with relay.running():
-        yield relay
+async def open_relay(
+    where: Where, only: Sequence[str] = (), *, names_callers: bool = False
+) -> AsyncIterator[Relay]:
+    async with aclosing(where.audit_log()) as audit:
+        relay = Relay(_link(where, names_callers), audit, where.relay.tools, only)
+        async with relay.running():
+            yield relay
 
 
-async def serve(where: Where, http: Address | None, only: Sequence[str]) -> None:
+async def serve(where: Where, address: Address | None, only: Sequence[str]) -> None:
     """Serve MCP over HTTP if there is an address, and otherwise over stdio."""
-    if http is None:
-        from labhand.relay.mcp.stdio import serve_stdio
+    if address is None:
+        from labhand.relay.mcp.stdio import serve_stdio  # The MCP SDK takes a second to import.
 
         async with open_relay(where, only) as relay:
             _warn_of_trouble(relay)
             await serve_stdio(relay, login())
         return
-    from labhand.relay.mcp.http import listen, serve_http
+    from labhand.relay.auth.gate import Gate
+    from labhand.relay.mcp import http
 
-    with listen(http) as listener:
-        async with open_relay(where, only) as relay:
+    tokens = Tokens(where.state_dir)
+    authenticated = bool(tokens.all() or where.relay.oidc)
+    with http.listen(address, where.relay, authenticated=authenticated) as listener:
+        async with open_relay(where, only, names_callers=authenticated) as relay:
             _warn_of_trouble(relay)
-            await serve_http(relay, listener, http, login())
+            callers = Gate(where.relay, tokens) if authenticated else login()
+            await http.serve_http(relay, listener, where.relay, callers)
 
 
-def _link(config: RelayConfig, where: Where) -> Link:
-    key = load_text(config.signing.key, SecretKey.from_text) if config.signing else None
-    if config.broker and config.signing and key:
-        if where.agent_config:
-            raise SetupError(f"{where.config} names a broker. Leave out --agent-config.")
-        return BrokerLink(config.broker, key, HostKeys(config.signing.host_keys))
-    agent_config = find_config(where.agent_config or config.agent_config)
-    return LocalLink(partial(connect_or_start, agent_config), key)
+def _link(where: Where, names_callers: bool) -> Link:
+    signing, broker = where.relay.signing, where.relay.broker
+    key = load_text(signing.key, SecretKey.from_text) if signing else None
+    if broker and signing and key:
+        return BrokerLink(broker, key, HostKeys(signing.host_keys))
+    if names_callers and key is None:
+        key = local_relay_key(load_config(where.local_agent).state_dir)
+    return LocalLink(partial(connect_or_start, where.local_agent), key)
 
 
 def _warn_of_trouble(relay: Relay) -> None:
     if relay.link.trouble:
-        logging.getLogger(__name__).warning("%s Trying again.", relay.link.trouble)
+        log.warning("%s Trying again.", relay.link.trouble)

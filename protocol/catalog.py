@@ -50,6 +50,10 @@ class CommandSpec(Struct, kw_only=True):
         return self.effect != "read"
 
     @property
+    def fans_out(self) -> bool:
+        return self.target == "device" and not self.writes
+
+    @property
     def description(self) -> str:
         parts = {"Cannot prove": self.cannot_prove, "Proves": self.proves, "Next": self.ask_next}
         return "\n".join(f"{heading}: {text}" for heading, text in parts.items() if text)

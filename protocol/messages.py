@@ -4,6 +4,7 @@ Peers of different releases mix because unknown fields and unknown types are ign
 field needs a default, and nothing may be renamed.
 """
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -29,12 +30,23 @@ class Caller(Struct, frozen=True, omit_defaults=True):
     def principal(self) -> str:
         return f"{self.kind}:{self.name}"
 
+    @property
+    def person(self) -> str | None:
+        """The `human:` name of whoever is behind the call."""
+        return self.principal if self.kind == "human" else self.on_behalf_of
+
 
 class Confirmation(Struct, frozen=True):
     """The relay's word that a person agreed to exactly this request."""
 
     by: str
     nonce: str
+
+
+def confirmation_question(command: str, place: str, arguments: Mapping[str, Any]) -> str:
+    """Every argument in full, escaped so that nothing in it can hide or pose as our words."""
+    shown = (f"\n  {name} = {value!r}" for name, value in arguments.items())
+    return f"Run {command} on {place}?{''.join(shown)}"
 
 
 class Message(Struct, kw_only=True, omit_defaults=True, tag=str.lower):
@@ -130,9 +142,13 @@ Announcement = Manifest | Presence | Gone
 ToAgent = Ping | Request | Cancel | Chunk | ChunkAck
 FromAgent = Announcement | Pong | Reply | Progress | Chunk | ChunkAck
 
-# The agent's code for a request whose boot id or expiry is out of date. It never ran, so the
-# relay may ask again with the clock that the refusal carries.
+# Refusals that a relay acts on. A read that was stale is asked again, with the clock that the
+# refusal carries; a write that needs confirmation is put to its caller.
 STALE_REQUEST = "stale_request"
+NEEDS_CONFIRMATION = "needs_confirmation"
 
 # Begins the name of a command that only the agent's local socket accepts.
 CONTROL_PREFIX = "agent."
+
+# The key in an MCP call's `_meta` under which a service names the person that it acts for.
+ON_BEHALF_OF = "labhand/on_behalf_of"

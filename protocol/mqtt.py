@@ -5,6 +5,7 @@ would end the thread unnoticed, so every callback does nothing but hand over to 
 """
 
 import asyncio
+import os
 import secrets
 import socket
 import ssl
@@ -31,6 +32,7 @@ class BrokerSettings(Settings, kw_only=True, frozen=True):
     ca: Path
     certificate: Path
     key: Path
+    websockets: bool = False
     keepalive_s: Annotated[int, Meta(ge=1, le=600)] = 15
 
 
@@ -58,6 +60,7 @@ def new_client(settings: BrokerSettings, events: BrokerEvents) -> Client:
         CallbackAPIVersion.VERSION2,
         client_id=f"labhand-{secrets.token_hex(7)}",
         protocol=MQTTProtocolVersion.MQTTv5,
+        transport="websockets" if settings.websockets else "tcp",
     )
     client.tls_set_context(_tls_context(settings))
     client.reconnect_delay_set(1, 5)
@@ -97,8 +100,9 @@ def _current_failure() -> str:
 
 def _send_without_delay(_client: Client, _data: Any, connection: Any) -> None:
     # With Nagle's algorithm left on, a round trip takes 45 ms instead of 1.
-    with suppress(OSError):
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    # paho's WebSocket wrapper has no setsockopt, so this goes by the descriptor.
+    with suppress(OSError), socket.socket(fileno=os.dup(connection.fileno())) as plain:
+        plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
 
 def _tls_context(settings: BrokerSettings) -> ssl.SSLContext:

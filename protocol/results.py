@@ -49,8 +49,13 @@ class Result(Struct, kw_only=True, omit_defaults=True):
     error: Error | None = None
     next_cursor: str | None = None
 
+    @property
+    def code(self) -> str | None:
+        return self.error.code if self.error else None
+
     @classmethod
     def from_problem(cls, problem: Problem, source: Source) -> "Result":
+        source.observed_at = utc_now()
         return cls(
             outcome=problem.outcome,
             summary=problem.message,

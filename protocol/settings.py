@@ -1,5 +1,6 @@
 """Config text to typed settings, with one sentence for whatever is wrong in it."""
 
+import ipaddress
 import re
 import tomllib
 from collections.abc import Callable
@@ -95,3 +96,10 @@ def _keys_at(kind: Any, keys: list[str]) -> list[str]:
         return [key for inner in get_args(kind) for key in _keys_at(inner, keys)]
     types = {field.encode_name: field.type for field in fields(kind)}
     return _keys_at(types[keys[0]], keys[1:]) if keys else list(filter(str.isidentifier, types))
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -2,17 +2,33 @@
 
 import difflib
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from labhand.protocol.problems import Refused
+from labhand.protocol.results import utc_text
 
 HOW_TO_ADD_A_BOX = (
     "Plug a box in over USB, or turn on its network debugging and run "
     "`labhand connect ADDRESS` on the lab host."
 )
 _MOST_CANDIDATES = 10
+
+
+class Reservation(Struct, frozen=True):
+    holder: str
+    until: Annotated[datetime, Meta(tz=True)]
+    reason: str = ""
+
+    @property
+    def in_force(self) -> bool:
+        return datetime.now(UTC) < self.until
+
+    def __str__(self) -> str:
+        reason = f" ({self.reason})" if self.reason else ""
+        return f"{self.holder} until {utc_text(self.until)}{reason}"
 
 
 class Target(Struct, kw_only=True, omit_defaults=True):
@@ -27,6 +43,7 @@ class Target(Struct, kw_only=True, omit_defaults=True):
     """For a console, the device that it is wired to."""
     attached: list[str] = []
     """The people who would notice if the agent restarted."""
+    reservation: Reservation | None = None
     last_contact: datetime | None = None
     next_step: str | None = None
     """What a person must do before it can answer."""

@@ -2,12 +2,14 @@
 
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import urlsplit
 
-from msgspec import Meta
+from msgspec import Meta, field
 
+from labhand.protocol.audit import AuditSettings
 from labhand.protocol.catalog import MAX_BUDGET_S
 from labhand.protocol.mqtt import BrokerSettings
-from labhand.protocol.settings import Settings
+from labhand.protocol.settings import Settings, is_loopback
 
 
 class SigningSettings(Settings, frozen=True):
@@ -22,15 +24,63 @@ class ToolSettings(Settings, frozen=True):
     budget_s: Annotated[float, Meta(ge=0.1, le=MAX_BUDGET_S)] | None = None
 
 
+class HttpSettings(Settings, frozen=True):
+    url: str | None = None
+    """Where clients reach the relay from other machines."""
+    certificate: Path | None = None
+    key: Path | None = None
+    behind_proxy: bool = False
+    origins: list[str] = []
+    calls_per_minute: Annotated[int, Meta(ge=1)] = 600
+
+    def __post_init__(self) -> None:
+        if self.url is not None:
+            require_https(self.url)
+        if (self.certificate is None) != (self.key is None):
+            raise ValueError("`certificate` and `key` go together")
+
+
+class OidcSettings(Settings, frozen=True):
+    issuer: str
+    audience: str
+    jwks_url: str | None = None
+    name_claim: str = "email"
+    delegates: list[str] = []
+    """The `service:` names that may act for a person."""
+
+    def __post_init__(self) -> None:
+        require_https(self.issuer)
+        if self.jwks_url is not None:
+            require_https(self.jwks_url)
+
+
+class AccessRule(Settings, frozen=True):
+    who: list[str]
+    hosts: list[str] = field(default_factory=lambda: ["*"])
+    labels: dict[str, str | int] = {}
+
+
 class RelayConfig(Settings, kw_only=True, frozen=True):
     agent_config: Path | None = None
     """Without a broker, the relay serves this machine's agent."""
+    state_dir: Path | None = None
     broker: BrokerSettings | None = None
     signing: SigningSettings | None = None
     tools: dict[str, ToolSettings] = {}
+    http: HttpSettings = HttpSettings()
+    oidc: OidcSettings | None = None
+    access: list[AccessRule] = []
+    audit: AuditSettings = AuditSettings()
 
     def __post_init__(self) -> None:
         if self.broker and not self.signing:
             raise ValueError("[broker] needs [signing]; `labhand init` writes both")
         if self.broker and self.agent_config:
             raise ValueError("A relay uses either [broker] or agent_config, not both")
+
+
+def require_https(url: str) -> None:
+    parts = urlsplit(url)
+    plain_but_local = parts.scheme == "http" and is_loopback(parts.hostname or "")
+    if not parts.hostname or not (parts.scheme == "https" or plain_but_local):
+        raise ValueError(f"{url!r} must begin with https://")

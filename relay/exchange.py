@@ -30,14 +30,14 @@ _PING_TIMEOUT_S = 5.0
 _CLOCK_GOOD_FOR_S = 600.0
 
 _Response = TypeVar("_Response", Pong, Reply)
-OnProgress = Callable[[Progress], None]
+OnProgress = Callable[[float, float | None, str | None], None]
 
 
 @dataclass(frozen=True)
 class Question:
+    id: str
     caller: Caller
     command: str
-    target: str | None
     arguments: dict[str, Any]
     writes: bool
     budget_s: float
@@ -68,16 +68,22 @@ class Exchange:
         self._clocks: dict[str, _Clock] = {}
         self._pending: dict[tuple[str, str], _Pending] = {}
 
-    async def ask(self, host: Host, question: Question) -> Reply:
+    async def ask(self, host: Host, target: str | None, question: Question) -> Reply:
         deadline = time.monotonic() + question.budget_s
-        if not self._knows_clock(host):
+        # A write cannot be asked twice, so it goes only to a host that has just answered.
+        if question.writes or not self._knows_clock(host):
             ping = Ping(host=host.name, relay=self.relay_id, id=new_id(), sent_at=utc_now())
             await self._round_trip(ping, Pong, min(_PING_TIMEOUT_S, question.budget_s), None)
-        reply = await self._request(host.name, question, deadline)
-        error = reply.result.error
-        if reply.result.outcome == Refused.outcome and error and error.code == STALE_REQUEST:
-            reply = await self._request(host.name, question, deadline)
-        return reply
+        reply = await self._request(host.name, target, question, deadline)
+        if reply.result.code != STALE_REQUEST:
+            return reply
+        if question.writes:
+            # What was refused may have been a late copy of a request that had already run.
+            silence = NoAnswer(
+                STALE_REQUEST, f"{host.name} restarted, or got the request late.", ""
+            )
+            raise may_have_run(question.command, silence)
+        return await self._request(host.name, target, question, deadline)
 
     def received(self, message: Addressed) -> bool:
         """Whether it was awaited. Only then is it known to be fresh, and its clock believed."""
@@ -85,7 +91,7 @@ class Exchange:
         if pending is None or pending.response.done():
             return False
         if isinstance(message, Progress) and pending.on_progress:
-            pending.on_progress(message)
+            pending.on_progress(message.done, message.total, message.note)
         elif isinstance(message, Pong | Reply) and isinstance(message, pending.expected):
             self._clocks[message.host] = _Clock(message.boot_id, message.clock - time.monotonic())
             pending.response.set_result(message)
@@ -105,17 +111,19 @@ class Exchange:
             and time.monotonic() - clock.read_at < _CLOCK_GOOD_FOR_S
         )
 
-    async def _request(self, host: str, question: Question, deadline: float) -> Reply:
+    async def _request(
+        self, host: str, target: str | None, question: Question, deadline: float
+    ) -> Reply:
         clock = self._clocks[host]
         request = Request(
             host=host,
             relay=self.relay_id,
-            id=new_id(),
+            id=question.id,
             boot_id=clock.boot_id,
             expires=deadline + clock.offset - min(_RETURN_TRIP_S, question.budget_s / 10),
             caller=question.caller,
             command=question.command,
-            target=question.target,
+            target=target,
             arguments=question.arguments,
             confirmation=question.confirmation,
         )

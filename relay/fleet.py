@@ -12,6 +12,7 @@ from labhand.protocol.envelope import decode
 from labhand.protocol.messages import Announcement, Gone, Manifest, Presence
 from labhand.protocol.problems import NoAnswer
 from labhand.protocol.results import utc_now, utc_text
+from labhand.protocol.targets import Target
 from labhand.relay.schemas import usable_commands
 
 _MISSED_HEARTBEATS = 3
@@ -37,9 +38,6 @@ class Host:
         silent_s = time.monotonic() - self.heard_at
         return not self.gone and silent_s < _MISSED_HEARTBEATS * self.presence.heartbeat_s
 
-    def heard(self) -> None:
-        self.last_seen, self.heard_at = utc_now(), time.monotonic()
-
     def offline(self) -> NoAnswer:
         return NoAnswer(
             "host_offline",
@@ -54,6 +52,7 @@ class Fleet:
         self.on_catalogs_changed: Callable[[], None] = lambda: None
         self._catalogs: dict[str, Catalog] = {}
         self._wills: dict[str, Gone] = {}
+        self._hosts_by_target: dict[str, set[str]] = {}
 
     def lacks_catalog(self, host: Host) -> bool:
         return host.presence.catalog_hash not in self._catalogs
@@ -62,6 +61,17 @@ class Fleet:
         """Those in use, offline hosts' included: a call to one should hear that it is offline."""
         in_use = {id(host.catalog) for host in self.hosts.values()}
         return [catalog for _, catalog in sorted(self._catalogs.items()) if id(catalog) in in_use]
+
+    def hosts_with(self, target_name: str) -> list[Host]:
+        return [self.hosts[name] for name in sorted(self._hosts_by_target.get(target_name, ()))]
+
+    def heard_from(self, name: str) -> None:
+        if host := self.hosts.get(name):
+            host.last_seen, host.heard_at = utc_now(), time.monotonic()
+
+    def forget(self, name: str) -> None:
+        self._reindex(name, self.hosts.pop(name).presence.targets, [])
+        self.on_catalogs_changed()
 
     def hear(self, message: Announcement, *, retained: bool) -> None:
         if isinstance(message, Manifest):
@@ -100,8 +110,18 @@ class Fleet:
         gone = will is not None and _ends(will, presence)
         catalog = self._catalogs.get(presence.catalog_hash, known.catalog if known else None)
         self.hosts[presence.host] = Host(presence, last_seen, time.monotonic(), gone, catalog)
+        self._reindex(presence.host, known.presence.targets if known else [], presence.targets)
         if known is None or known.presence.catalog_hash != presence.catalog_hash:
             self.on_catalogs_changed()
+
+    def _reindex(self, host: str, before: list[Target], after: list[Target]) -> None:
+        old, new = ({name for target in side for name in target.names} for side in (before, after))
+        for name in new - old:
+            self._hosts_by_target.setdefault(name, set()).add(host)
+        for name in old - new:
+            self._hosts_by_target[name].discard(host)
+            if not self._hosts_by_target[name]:
+                del self._hosts_by_target[name]
 
 
 def _ends(will: Gone, presence: Presence) -> bool:

@@ -9,29 +9,34 @@ import msgspec
 from labhand.protocol.catalog import CommandSpec
 from labhand.protocol.problems import NoAnswer, Refused
 from labhand.protocol.results import ANSWERED, Result, Source, utc_text
-from labhand.protocol.targets import HOW_TO_ADD_A_BOX, Target, suggest
-from labhand.relay.fleet import Fleet, Host
-from labhand.relay.routing import NO_HOSTS, pick_host
+from labhand.protocol.selectors import Selector
+from labhand.protocol.targets import HOW_TO_ADD_A_BOX, Target, listing, suggest
+from labhand.protocol.version import RELEASE, release_order
+from labhand.relay.fleet import Host
+from labhand.relay.routing import no_hosts, pick_host
+from labhand.relay.schemas import CURSOR, SELECT
+from labhand.relay.view import View
 
-PAGE_BYTES = 6000
+_PAGE_BYTES = 7000
 
-_CURSOR = {"cursor": {"type": "string", "description": "next_cursor of the previous page"}}
+_Row = dict[str, Any]
+_Found = tuple[str, dict[str, Any], str | None]
 
 
 @dataclass(frozen=True)
 class FleetTool:
     spec: CommandSpec
-    answer: Callable[..., tuple[str, dict[str, Any], str | None]]
+    answer: Callable[..., _Found]
 
-    def call(self, fleet: Fleet, arguments: Mapping[str, Any]) -> Result:
+    def call(self, view: View, arguments: Mapping[str, Any]) -> Result:
         known = ["host", *self.spec.arguments["properties"]]
         for name, value in arguments.items():
             if name not in known:
                 cause = f"{self.spec.name} takes no argument {name[:50]!r}."
                 raise Refused("unknown_argument", cause, suggest(name, known))
-            if not isinstance(value, str):
+            if name != "select" and not isinstance(value, str):
                 raise Refused("bad_argument", f"the argument {name!r} must be text.", "Quote it.")
-        summary, data, next_cursor = self.answer(fleet, **arguments)
+        summary, data, next_cursor = self.answer(view, **arguments)
         return Result(
             outcome=ANSWERED,
             summary=summary,
@@ -42,19 +47,21 @@ class FleetTool:
         )
 
 
-def _list_hosts(
-    fleet: Fleet, host: str | None = None, cursor: str | None = None
-) -> tuple[str, dict[str, Any], str | None]:
-    hosts = _hosts(fleet, host)
-    online = sum(host.online for host in hosts)
-    summary = f"{online} of {_count(len(hosts), 'host')} online." if hosts else str(NO_HOSTS)
-    rows = {host.name: _host_row(host) for host in hosts}
+def _list_hosts(view: View, host: str | None = None, cursor: str | None = None) -> _Found:
+    hosts = _hosts(view, host)
+    newest = max([RELEASE, *(h.presence.version for h in view.hosts())], key=release_order)
+    lagging = [h.name for h in hosts if release_order(h.presence.version) < release_order(newest)]
+    summary = f"{sum(h.online for h in hosts)} of {_count(len(hosts), 'host')} online."
+    if lagging:
+        summary += f" Behind version {newest}: {listing(sorted(lagging))}."
+    behind = set(lagging)
+    rows = {h.name: _host_row(h) | {"lags": h.name in behind} for h in hosts}
     page, next_cursor = _page(rows, cursor)
-    return summary, {"hosts": page}, next_cursor
+    return summary if hosts else str(no_hosts(view)), {"hosts": page}, next_cursor
 
 
-def _describe_host(fleet: Fleet, host: str | None = None) -> tuple[str, dict[str, Any], None]:
-    found = pick_host(fleet, host)
+def _describe_host(view: View, host: str | None = None) -> _Found:
+    found = pick_host(view, host)
     catalog = found.catalog
     if catalog is None:
         cause = f"{found.name} has not sent its list of commands."
@@ -65,7 +72,7 @@ def _describe_host(fleet: Fleet, host: str | None = None) -> tuple[str, dict[str
     )
     if not found.online:
         summary += f" It is offline, and was last seen at {utc_text(found.last_seen)}."
-    others: dict[str, list[dict[str, Any]]] = {}
+    others: dict[str, list[_Row]] = {}
     for target in found.presence.targets:
         if target.kind != "device":
             others.setdefault(f"{target.kind}s", []).append(_other_row(target))
@@ -73,14 +80,14 @@ def _describe_host(fleet: Fleet, host: str | None = None) -> tuple[str, dict[str
 
 
 def _list_devices(
-    fleet: Fleet, host: str | None = None, cursor: str | None = None
-) -> tuple[str, dict[str, Any], str | None]:
-    hosts = _hosts(fleet, host)
+    view: View, host: str | None = None, select: Any = "*", cursor: str | None = None
+) -> _Found:
+    hosts, selector = _hosts(view, host), Selector.parse(select)
     rows = {
         f"{host.name}/{target.name}": _device_row(host, target)
         for host in hosts
         for target in host.presence.targets
-        if target.kind == "device"
+        if selector.matches(host.name, target)
     }
     notices = [f"{host.name}: {notice}" for host in hosts for notice in host.presence.notices]
     if rows:
@@ -89,17 +96,22 @@ def _list_devices(
     elif notices:
         # An adb server that cannot be asked is not an empty lab.
         raise NoAnswer("devices_unknown", "No devices can be listed.", " ".join(notices[:3]))
+    elif selector != Selector():
+        summary = "No device matches. A box that has never answered has no model or build."
     else:
-        summary = f"There are no devices. {HOW_TO_ADD_A_BOX}" if hosts else str(NO_HOSTS)
+        summary = f"There are no devices. {HOW_TO_ADD_A_BOX}" if hosts else str(no_hosts(view))
     page, next_cursor = _page(rows, cursor)
     return summary, {"devices": page}, next_cursor
 
 
-def _hosts(fleet: Fleet, only: str | None) -> list[Host]:
-    return list(fleet.hosts.values()) if only is None else [pick_host(fleet, only)]
+def _hosts(view: View, only: str | None) -> list[Host]:
+    hosts = view.hosts() if only is None else [pick_host(view, only)]
+    if not hosts and view.is_limited:
+        raise no_hosts(view)
+    return hosts
 
 
-def _host_row(host: Host) -> dict[str, Any]:
+def _host_row(host: Host) -> _Row:
     return {
         "host": host.name,
         "online": host.online,
@@ -110,37 +122,35 @@ def _host_row(host: Host) -> dict[str, Any]:
     }
 
 
-def _device_row(host: Host, target: Target) -> dict[str, Any]:
-    row = {
-        "serial": target.name,
-        "alias": target.alias,
-        "host": host.name,
-        "state": target.state if host.online else "host_offline",
-        "model": target.facts.get("model"),
-        "labels": target.labels,
-        "next_step": target.next_step if host.online else host.offline().next_step,
-    }
+def _device_row(host: Host, target: Target) -> _Row:
+    reservation = target.reservation
+    return _filled(
+        serial=target.name,
+        alias=target.alias,
+        host=host.name,
+        state=target.state if host.online else "host_offline",
+        model=target.facts.get("model"),
+        build=target.facts.get("build"),
+        labels=target.labels,
+        last_contact=target.last_contact and utc_text(target.last_contact),
+        reserved_for=reservation and reservation.in_force and str(reservation),
+        next_step=target.next_step if host.online else host.offline().next_step,
+    )
+
+
+def _other_row(target: Target) -> _Row:
+    rest = _filled(device=target.belongs_to, attached=target.attached, next_step=target.next_step)
+    return {"name": target.name, "state": target.state} | target.facts | rest
+
+
+def _filled(**row: Any) -> _Row:
     return {name: value for name, value in row.items() if value}
 
 
-def _other_row(target: Target) -> dict[str, Any]:
-    row = {
-        "name": target.name,
-        "state": target.state,
-        **target.facts,
-        "device": target.belongs_to,
-        "attached": target.attached,
-        "next_step": target.next_step,
-    }
-    return {name: value for name, value in row.items() if value}
-
-
-def _page(
-    rows: Mapping[str, dict[str, Any]], cursor: str | None
-) -> tuple[list[dict[str, Any]], str | None]:
+def _page(rows: Mapping[str, _Row], cursor: str | None) -> tuple[list[_Row], str | None]:
     """The cursor is the next row's key, so rows that come and go shift no page."""
-    page: list[dict[str, Any]] = []
-    room = PAGE_BYTES
+    page: list[_Row] = []
+    room = _PAGE_BYTES
     for key in sorted(key for key in rows if key >= (cursor or "")):
         room -= len(msgspec.json.encode(rows[key]))
         if page and room < 0:
@@ -170,7 +180,7 @@ _TOOLS = [
         _spec(
             "list_hosts",
             "hosts",
-            _CURSOR,
+            {"cursor": CURSOR},
             cannot_prove="That a host's boxes work: a heartbeat is not health.",
             proves="Which lab hosts' agents are connected, their versions, and when each was "
             "last heard.",
@@ -184,8 +194,8 @@ _TOOLS = [
             "commands",
             {},
             cannot_prove="That a command will succeed, or that a write is granted to you.",
-            proves="A host's agent version and commands. `withheld` lists those that it has but "
-            "does not offer, with the reason or the grant that its owner can paste.",
+            proves="A host's agent version, commands and serial consoles. `withheld` lists "
+            "commands that it has but does not offer, with the reason or the grant to paste.",
         ),
         _describe_host,
     ),
@@ -193,11 +203,12 @@ _TOOLS = [
         _spec(
             "list_devices",
             "devices",
-            _CURSOR,
+            {"select": SELECT, "cursor": CURSOR},
             cannot_prove="That a ready box is healthy: ready means only that its shell answered.",
-            proves="Each box's serial, alias, host and adb state, with the next step for one "
-            "that is not ready.",
-            ask_next="diagnose_launch when an app will not open; device_info.",
+            proves="Each box's serial, alias, host, model, build, labels and adb state, with the "
+            "next step for one that is not ready.",
+            ask_next="diagnose_launch when an app will not open. Any read takes `select` in place "
+            "of `device`, and groups the boxes that answer alike.",
         ),
         _list_devices,
     ),

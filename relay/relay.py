@@ -1,37 +1,51 @@
 """The relay without its MCP face: a tool list, and a way to call each tool."""
 
 import asyncio
+import logging
 import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
+from labhand.protocol.audit import AuditEntry
+from labhand.protocol.channel import new_id
+from labhand.protocol.envelope import BadPacket
 from labhand.protocol.messages import Addressed, Caller, Gone, Manifest, Message, Presence
 from labhand.protocol.problems import NoAnswer, Problem, Refused
-from labhand.protocol.results import Attachment, Result, Source
+from labhand.protocol.results import Result
 from labhand.protocol.targets import suggest
+from labhand.relay.calls import Call, Clearance, Confirm, Ending, Recorder, Router
 from labhand.relay.config import ToolSettings
-from labhand.relay.exchange import Exchange, OnProgress, Question
+from labhand.relay.exchange import Exchange, OnProgress
 from labhand.relay.fleet import Fleet, Host
 from labhand.relay.fleet_tools import FLEET_TOOLS
 from labhand.relay.links import Link
-from labhand.relay.routing import route
 from labhand.relay.tools import Tool, is_shown, merge_tools
+from labhand.relay.view import View
 
 _MANIFEST_WITHIN_S = 2.0
+_UNLIMITED = Clearance()
+
+log = logging.getLogger(__name__)
 
 
 class Relay:
     def __init__(
-        self, link: Link, settings: Mapping[str, ToolSettings], only: Sequence[str] = ()
+        self,
+        link: Link,
+        audit: Recorder,
+        settings: Mapping[str, ToolSettings],
+        only: Sequence[str] = (),
     ) -> None:
         self.on_tools_changed: Callable[[], None] = lambda: None
         self.link = link
+        self.audit = audit
         self.fleet = Fleet()
         self.fleet.on_catalogs_changed = self._catalogs_changed
         self._settings = settings
         self._only = only
         self._exchange = Exchange(link)
+        self._router = Router(self._exchange, audit)
         self._fetching: dict[str, float] = {}
         self._all_fetched = asyncio.Event()
         self._merge_is_due = False
@@ -52,32 +66,26 @@ class Relay:
         name: str,
         arguments: Mapping[str, Any],
         caller: Caller,
-        on_progress: OnProgress | None = None,
-    ) -> tuple[Result, Sequence[Attachment]]:
-        """Every ending is a result."""
-        source = Source()
+        on_progress: OnProgress = lambda *_: None,
+        *,
+        confirm: Confirm | None = None,
+        confirm_first: bool = False,
+        clearance: Clearance = _UNLIMITED,
+    ) -> Ending:
+        """Every ending is a result, and is recorded."""
         # Models often send null for what they mean to leave out.
         given = {key: value for key, value in arguments.items() if value is not None}
+        entry = AuditEntry.begun(new_id(), caller, name, given)
+        call = Call(name, given, caller, on_progress, confirm, confirm_first, entry)
         try:
-            if self.link.trouble:
-                raise self.link.trouble.with_traceback(None)
-            tool = self._find(name)
-            if name in FLEET_TOOLS:
-                return FLEET_TOOLS[name].call(self.fleet, given), ()
-            host, target = route(self.fleet, name, tool.spec.target, given)
-            source = Source(host=host.name, device=target)
-            if not host.online:
-                raise host.offline()
-            budget_s = tool.spec.budget_for(given, tool.settings.budget_s)
-            question = Question(
-                caller, name, target, given, tool.spec.writes, budget_s, on_progress=on_progress
-            )
-            reply = await self._exchange.ask(host, question)
+            result, attachments = await self._answer(call, clearance)
         except Problem as problem:
-            return Result.from_problem(problem, source), ()
-        # The signature proves the host; its own word for it would not.
-        reply.result.source.host = host.name
-        return reply.result, reply.attachments
+            result, attachments = Result.from_problem(problem, call.source), ()
+        except asyncio.CancelledError:
+            self.audit.record(entry.cancelled())
+            raise
+        self.audit.record(entry.ended(result))
+        return result, attachments
 
     def received(self, message: Message, *, retained: bool) -> None:
         if isinstance(message, Manifest | Presence | Gone):
@@ -85,21 +93,38 @@ class Relay:
             if host := self.fleet.hosts.get(message.host):
                 self._review(host)
         elif isinstance(message, Addressed) and self._exchange.received(message):
-            self.fleet.hosts[message.host].heard()
+            self.fleet.heard_from(message.host)
+
+    def turned_away(self, host: str, reason: BadPacket) -> None:
+        log.warning("Dropped a packet from %r: %s.", host, reason)
+        detail = f"A packet was dropped: {reason}."
+        self.audit.record(AuditEntry.turned_away("bad_packet", detail, host[:100]))
 
     def lost(self, why: NoAnswer) -> None:
         self._fetching.clear()
         self._exchange.abandon(why)
 
-    def _find(self, name: str) -> Tool:
-        if tool := self.tools.get(name):
-            return tool
-        for host in self.fleet.hosts.values() if is_shown(name, self._only) else ():
-            catalog = host.catalog
-            if catalog and any(entry.name == name for entry in catalog.withheld):
-                raise catalog.refusal(name, host.name)
+    async def _answer(self, call: Call, clearance: Clearance) -> Ending:
+        for host in self.link.revoked(self.fleet.hosts):
+            self.fleet.forget(host)
+        tool = self.tools.get(call.name)
+        call.entry.writes = tool is not None and tool.spec.writes
+        clearance.check(call.entry.writes)
+        if self.link.trouble:
+            raise self.link.trouble.with_traceback(None)
+        view = View(self.fleet, clearance.rules, call.caller)
+        if tool is None:
+            raise self._no_such_tool(call.name, view)
+        if call.name in FLEET_TOOLS:
+            return FLEET_TOOLS[call.name].call(view, call.arguments), ()
+        return await self._router.forward(call, tool, view)
+
+    def _no_such_tool(self, name: str, view: View) -> Refused:
+        for host in view.hosts() if is_shown(name, self._only) else ():
+            if host.catalog and any(entry.name == name for entry in host.catalog.withheld):
+                return host.catalog.refusal(name, host.name)
         next_step = suggest(name, list(self.tools)) or "Start the relay without --tools."
-        raise Refused("unknown_command", f"there is no tool {name[:50]!r}.", next_step)
+        return Refused("unknown_command", f"there is no tool {name[:50]!r}.", next_step)
 
     def _review(self, host: Host) -> None:
         if host.gone:

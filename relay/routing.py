@@ -2,56 +2,79 @@
 
 from typing import Any
 
-from labhand.protocol.problems import NoAnswer, Refused
-from labhand.protocol.targets import listing, pick_target, suggest
-from labhand.relay.fleet import Fleet, Host
+from labhand.protocol.problems import NoAnswer, Problem, Refused
+from labhand.protocol.targets import Target, listing, pick_target, suggest
+from labhand.relay.fleet import Host
+from labhand.relay.view import View
 
-NO_HOSTS = NoAnswer(
-    "no_hosts",
-    "No host has joined yet.",
-    "Run `labhand enroll HOST`, and start labhand-agent on that host with its bundle.",
-)
+_ASK_FOR_ACCESS = "The relay's owner can add an [[access]] rule for you to its config."
 
 
 def route(
-    fleet: Fleet, command: str, kind: str, arguments: dict[str, Any]
-) -> tuple[Host, str | None]:
-    """The host, and the target's name on it. Takes the routing arguments out of `arguments`."""
-    named_host = _take_text(arguments, "host")
+    view: View, command: str, kind: str, arguments: dict[str, Any]
+) -> tuple[Host, Target | None]:
+    """Takes the routing arguments out of `arguments`."""
+    named_host = take_text(arguments, "host")
     if kind == "host":
-        return pick_host(fleet, named_host), None
-    wanted = _take_text(arguments, kind)
+        host = pick_host(view, named_host or _only_host_with(view, command))
+        if not view.sees_all_of(host):
+            cause = (
+                f"{command} is about all of {host.name}, and you may see only some of its boxes."
+            )
+            raise Refused("not_allowed", cause, _ASK_FOR_ACCESS)
+        return host, None
+    wanted = take_text(arguments, kind)
     if wanted is None:
         raise Refused("bad_argument", f"{command} needs the argument {kind!r}.", "Add it.")
-    if named_host is not None or len(fleet.hosts) <= 1:
-        hosts = [pick_host(fleet, named_host)]
+    if named_host is not None:
+        hosts = [pick_host(view, named_host)]
     else:
-        hosts = list(fleet.hosts.values())
+        prefixed = view.host(wanted.partition("/")[0]) if "/" in wanted else None
+        hosts = view.hosts_with(wanted) + ([prefixed] if prefixed else []) or view.hosts()
+    if not hosts:
+        raise no_hosts(view)
+    by_name = {host.name: host for host in hosts}
     try:
         name, target = pick_target(kind, wanted, {h.name: h.presence.targets for h in hosts})
     except Refused:
         if len(hosts) == 1 and hosts[0].presence.notices:
             # A host that cannot see its devices knows a better answer than "unknown".
-            return hosts[0], wanted
+            return hosts[0], Target(kind=kind, name=wanted, state="unknown")
         raise
-    return fleet.hosts[name], target.name
+    return by_name[name], target
 
 
-def pick_host(fleet: Fleet, name: str | None) -> Host:
-    if not fleet.hosts:
-        raise NO_HOSTS.with_traceback(None)
-    if name is None and len(fleet.hosts) == 1:
-        return next(iter(fleet.hosts.values()))
-    if name is None:
-        next_step = f"Name one as `host`: {listing(sorted(fleet.hosts))}."
+def pick_host(view: View, name: str | None) -> Host:
+    if name is not None and (found := view.host(name)):
+        return found
+    hosts = view.hosts()
+    names = sorted(host.name for host in hosts)
+    if not hosts:
+        raise no_hosts(view)
+    if name is not None:
+        raise Refused("unknown_host", f"no host is called {name[:100]!r}.", suggest(name, names))
+    if len(hosts) > 1:
+        next_step = f"Name one as `host`: {listing(names)}."
         raise Refused("ambiguous_host", "there are several hosts.", next_step)
-    if name not in fleet.hosts:
-        cause = f"no host is called {name[:100]!r}."
-        raise Refused("unknown_host", cause, suggest(name, sorted(fleet.hosts)))
-    return fleet.hosts[name]
+    return hosts[0]
 
 
-def _take_text(arguments: dict[str, Any], name: str) -> str | None:
+def _only_host_with(view: View, command: str) -> str | None:
+    offering = [host.name for host in view.hosts() if host.catalog and host.catalog.find(command)]
+    return offering[0] if len(offering) == 1 else None
+
+
+def no_hosts(view: View) -> Problem:
+    if view.is_limited:
+        return Refused("not_allowed", "there is no host that you may see.", _ASK_FOR_ACCESS)
+    return NoAnswer(
+        "no_hosts",
+        "No host has joined yet.",
+        "Run `labhand enroll HOST`, and start labhand-agent on that host with its bundle.",
+    )
+
+
+def take_text(arguments: dict[str, Any], name: str) -> str | None:
     value = arguments.pop(name, None)
     # A serial of digits alone often comes as a number.
     if value is None or type(value) in (str, int):

@@ -14,6 +14,18 @@ _TARGET_ARGUMENTS: dict[str, Schema] = {
     "console": {"type": "string", "description": "Name or host/name from describe_host"},
     "host": {"type": "string", "description": "Needed where there are several hosts"},
 }
+CURSOR: Schema = {"type": "string", "description": "A next_cursor"}
+SELECT: Schema = {
+    "type": "object",
+    "description": "Many boxes, in place of device. Globs; {} is all",
+    "properties": {
+        "host": {"type": "string"},
+        "model": {"type": "string"},
+        "build": {"type": "string"},
+        "labels": {"type": "object"},
+    },
+}
+_GROUPED: Schema = {"type": "object", "required": ["groups", "silent"]}
 _RESULT_FIELDS: dict[str, Schema] = {
     "outcome": {"type": "string", "description": "answered, refused, no_answer or failed"},
     "summary": {"type": "string"},
@@ -38,18 +50,23 @@ def usable_commands(commands: list[CommandSpec], host: str) -> list[CommandSpec]
 
 
 def input_schema(spec: CommandSpec) -> Schema:
-    aimed = spec.target != "host"
+    """`device` or `select` is checked in code, since model APIs reject a `oneOf` at the root."""
+    own = {spec.target: _TARGET_ARGUMENTS[spec.target]}
+    more = {"select": SELECT, "cursor": CURSOR} if spec.fans_out else {}
+    required = [] if spec.target == "host" or spec.fans_out else [spec.target]
+    declared = spec.arguments.get("properties", {})
     return spec.arguments | {
-        "properties": {spec.target: _TARGET_ARGUMENTS[spec.target]}
-        | spec.arguments.get("properties", {}),
-        "required": [spec.target] * aimed + spec.arguments.get("required", []),
+        "properties": own | declared | {k: v for k, v in more.items() if k not in declared},
+        "required": required + spec.arguments.get("required", []),
     }
 
 
 def output_schema(spec: CommandSpec) -> Schema:
+    data = _lenient(spec.data)
     return {
         "type": "object",
-        "properties": _RESULT_FIELDS | {"data": _lenient(spec.data)},
+        "properties": _RESULT_FIELDS
+        | {"data": {"anyOf": [data, _GROUPED]} if spec.fans_out else data},
         "required": ["outcome", "summary", "cannot_prove", "source"],
     }
 

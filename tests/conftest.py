@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from support.lab import running_lab
+from support.site import running_site
 
 _COMMON = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", max_examples=100, derandomize=True, **_COMMON)
@@ -48,3 +49,9 @@ def start_lab(tmp_path_factory):
         yield lambda *arguments, **options: stack.enter_context(
             running_lab(tmp_path_factory.mktemp("lab"), *arguments, **options)
         )
+
+
+@pytest.fixture
+def site(tmp_path):
+    with running_site(tmp_path) as started:
+        yield started

@@ -1,6 +1,7 @@
 """`capabilities` and `call`, with no relay between."""
 
 import asyncio
+from functools import partial
 from pathlib import Path
 
 import click
@@ -13,7 +14,7 @@ from labhand.agent.runtime.config import find_config, load_config
 from labhand.agent.runtime.local_client import talking_to
 from labhand.agent.runtime.on_demand import connect_if_running, connect_or_start
 from labhand.protocol.catalog import Catalog
-from labhand.protocol.messages import Reply
+from labhand.protocol.messages import NEEDS_CONFIRMATION, Reply, confirmation_question
 
 
 @click.command()
@@ -58,4 +59,11 @@ async def _call(config_path: Path | None, tool: str, words: tuple[str, ...]) -> 
             return await client.call(tool, None, {}, budget_s=10)  # The agent says why not.
         arguments = parse_arguments(words, spec.arguments)
         target = arguments.pop(spec.target, None)
-        return await client.call(tool, target, arguments, spec.budget_for(arguments))
+        ask = partial(client.call, tool, target, arguments, spec.budget_for(arguments))
+        reply = await ask()
+        confirm = terminal.confirmer()
+        if confirm and reply.result.code == NEEDS_CONFIRMATION:
+            place = target or client.presence.host
+            if await confirm(confirmation_question(tool, place, arguments)):
+                return await ask(confirmed=True)
+        return reply

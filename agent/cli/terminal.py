@@ -3,7 +3,7 @@
 import json
 import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -37,6 +37,15 @@ save_option = click.option(
 def start_logging(level: int) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
     logging.getLogger("labhand").setLevel(level)
+
+
+def confirmer() -> Callable[[str], Awaitable[bool]] | None:
+    """A way to ask the person at the terminal, if there is one."""
+
+    async def confirm(question: str) -> bool:
+        return click.confirm(f"{question}\nGo ahead?", err=True)
+
+    return confirm if sys.stdin.isatty() else None
 
 
 def print_json(value: Any) -> None:

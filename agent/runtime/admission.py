@@ -7,8 +7,8 @@ from labhand.protocol.messages import STALE_REQUEST, Request
 from labhand.protocol.problems import Refused
 
 
-class Repeated(Exception):
-    """The first copy has its own answer, so this one gets none."""
+class Repeated(Refused):
+    pass
 
 
 class Admission:
@@ -28,7 +28,7 @@ class Admission:
                 "Check the broker's ACL and the hosts' names.",
             )
         if request.id in self._seen:
-            raise Repeated
+            raise Repeated("repeated_request", "this request has come before.", "")
         while self._by_expiry and self._by_expiry[0][0] <= now:
             self._seen.discard(heapq.heappop(self._by_expiry)[1])
         if request.boot_id != self._boot_id:

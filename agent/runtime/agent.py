@@ -4,12 +4,15 @@ import asyncio
 import logging
 import os
 import signal
+from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
 from labhand.agent.runtime import state, systemd
 from labhand.agent.runtime.announcer import Announcer
+from labhand.agent.runtime.audit_trails import AuditTrails
 from labhand.agent.runtime.broker_link import BrokerLink
+from labhand.agent.runtime.catalogues import Catalogues
 from labhand.agent.runtime.config import AgentConfig, load_config, require_same_footing
 from labhand.agent.runtime.consoles import Consoles
 from labhand.agent.runtime.controls import Status, agent_controls
@@ -17,17 +20,18 @@ from labhand.agent.runtime.devices import Devices
 from labhand.agent.runtime.dispatch import Dispatcher
 from labhand.agent.runtime.jobs import Jobs
 from labhand.agent.runtime.local_link import LocalLink
-from labhand.agent.runtime.providers import Provider
-from labhand.agent.runtime.registry import load_registry
+from labhand.agent.runtime.providers import Provider, Providers
+from labhand.agent.runtime.registry import Registry, load_registry
+from labhand.agent.runtime.reservations import Reservations
 from labhand.agent.runtime.shell import Shells
 from labhand.protocol.catalog import Catalog
 from labhand.protocol.channel import new_id
-from labhand.protocol.keys import Keyring, SecretKey, keyring_from_text
+from labhand.protocol.keys import Keyring, SecretKey, keyring, keyring_from_text
 from labhand.protocol.problems import SetupError
 from labhand.protocol.settings import load_text
 from labhand.protocol.version import RELEASE
 
-_PROVIDERS = (Provider, Devices, Consoles, Shells)
+_PROVIDERS = (Provider, Devices, Consoles, Shells, Reservations, Catalogues)
 _FIRST_CLIENT_WITHIN_S = 30.0
 
 log = logging.getLogger(__name__)
@@ -36,23 +40,33 @@ log = logging.getLogger(__name__)
 class Agent:
     """Making one opens nothing; `run` does."""
 
-    def __init__(self, config_path: Path | None) -> None:
+    def __init__(
+        self,
+        config_path: Path | None,
+        kinds: Sequence[type[Provider]] = _PROVIDERS,
+        find_commands: Callable[[Path | None], Registry] = load_registry,
+    ) -> None:
         self._config = config = load_config(config_path)
+        self._find_commands = find_commands
         self._changed = asyncio.Event()
         self._stop = asyncio.Event()
         self._reloading = asyncio.Lock()
         self._jobs = Jobs(on_failure=self._stop.set)
         self._relay_keys: Keyring = {}
-        self._providers = [kind(config, self._changed.set) for kind in _PROVIDERS]
+        self._local_key: Keyring = {}
+        audit = AuditTrails(config, self._changed.set)
+        self._providers = Providers([*(kind(config, self._changed.set) for kind in kinds), audit])
         controls = agent_controls(self._status, self.reload)
-        self._dispatcher = Dispatcher(config.host, new_id(), self._providers, controls)
+        self._dispatcher = Dispatcher(config.host, new_id(), self._providers, controls, audit.log)
         self._announcer = Announcer(self._dispatcher, self._providers, self._changed)
-        self._local = LocalLink(self._dispatcher, self._announcer, lambda: self._relay_keys)
+        self._local = LocalLink(
+            self._dispatcher, self._announcer, lambda: self._relay_keys | self._local_key
+        )
         self._broker: BrokerLink | None = None
 
     async def prepare(self) -> Catalog:
         """Load the commands, and find out which of them can work here."""
-        registry = await asyncio.to_thread(load_registry, self._config.plugin_dir)
+        registry = await asyncio.to_thread(self._find_commands, self._config.plugin_dir)
         await asyncio.gather(*(provider.prepare() for provider in self._providers))
         self._dispatcher.offer = registry.offer(self._config.grants, self._providers)
         self._changed.set()
@@ -69,6 +83,7 @@ class Agent:
         async with AsyncExitStack() as stack:
             stack.enter_context(state.locked(self._config.state_dir))
             state.prepare_run_dir(self._config)
+            self._local_key = keyring([state.local_relay_key(self._config.state_dir).public])
             await self.prepare()
             stack.push_async_callback(self._jobs.end)
             self._jobs.start(self._announcer.run())

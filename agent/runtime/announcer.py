@@ -2,13 +2,13 @@
 
 import asyncio
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 
 from msgspec import Raw, msgpack
 
 from labhand.agent.runtime.dispatch import Dispatcher
-from labhand.agent.runtime.providers import Provider
+from labhand.agent.runtime.providers import Providers
 from labhand.protocol.catalog import catalog_hash
 from labhand.protocol.messages import Manifest, Presence
 from labhand.protocol.results import utc_now
@@ -19,11 +19,11 @@ HEARTBEAT_S = 30.0
 
 class Announcer:
     def __init__(
-        self, dispatcher: Dispatcher, providers: Iterable[Provider], changed: asyncio.Event
+        self, dispatcher: Dispatcher, providers: Providers, changed: asyncio.Event
     ) -> None:
         self.listeners: set[Callable[[], None]] = set()
         self._dispatcher = dispatcher
-        self._providers = list(providers)
+        self._providers = providers
         self._changed = changed
         self._sequence = itertools.count(1)
 
@@ -48,7 +48,7 @@ class Announcer:
             heartbeat_s=HEARTBEAT_S,
             version=RELEASE,
             catalog_hash=catalog_hash(catalog),
-            targets=[target for provider in self._providers for target in provider.targets()],
+            targets=self._providers.targets(),
             notices=[notice for provider in self._providers for notice in provider.notices()],
         )
         if presence.catalog_hash == announced_hash:

@@ -37,8 +37,7 @@ def box_controls(devices: "Devices") -> list[Command]:
             await network.pair(devices.tracker.server, where, "".join(pair.split()))
             where = await network.connect_after_pairing(devices.tracker.server, where)
         serial = str(where)
-        devices.remembered.add(serial, alias and str(alias))
-        devices.review()
+        devices.remember(serial, alias and str(alias))
         await devices.until(lambda: devices.is_known(serial), _LISTED_WITHIN_S)
         box = devices.describe(serial)
         summary = f"{serial} is remembered, and will be reconnected whenever it drops."
@@ -48,16 +47,15 @@ def box_controls(devices: "Devices") -> list[Command]:
 
     @command(cannot_prove="That nobody connects it again.", proves="It is off this host's list.")
     async def disconnect(host: Host, address: str) -> Answer[NetworkBox]:
-        aliased = {alias: serial for serial, alias in devices.remembered.aliases.items()}
+        aliased = {box.alias: serial for serial, box in devices.remembered.boxes.items()}
         serial = aliased.get(address) or str(_address(devices, address))
-        if serial in devices.config.devices or serial not in devices.remembered.aliases:
+        if serial in devices.config.devices or serial not in devices.remembered.boxes:
             raise Refused(
                 "unknown_device",
                 f"{address!r} is not on the list that `connect` keeps.",
                 "If the agent's config names it, remove it there.",
             )
-        devices.remembered.remove(serial)
-        devices.review()
+        devices.forget(serial)
         await network.disconnect(devices.tracker.server, Address(serial))
         return Answer(f"{serial} is forgotten.", NetworkBox(serial, None, states.ABSENT))
 

@@ -71,7 +71,7 @@ class BrokerLink:
         try:
             self.conversation.receive(verified_content(packet, self._relay_keys()))
         except BadPacket as reason:
-            log.warning("Dropped a packet from the broker: %s.", reason)
+            self.conversation.turn_away(reason)
 
     def _transmit(self, message: Addressed, content: bytes) -> None:
         topic = topics.replies(self._host, message.relay)

@@ -9,9 +9,11 @@ import platformdirs
 from msgspec import field
 from msgspec.structs import replace
 
+from labhand.agent.catalogue.settings import CatalogueSettings
 from labhand.agent.runtime.grants import Grant
 from labhand.agent.sandbox.settings import ShellSettings
 from labhand.agent.uart.settings import ConsoleSettings, ProfileSettings, check_consoles
+from labhand.protocol.audit import AuditSettings
 from labhand.protocol.messages import NAME
 from labhand.protocol.mqtt import BrokerSettings
 from labhand.protocol.problems import SetupError
@@ -64,6 +66,8 @@ class AgentConfig(Settings, kw_only=True, frozen=True):
     profiles: dict[str, ProfileSettings] = {}
     shell: ShellSettings = ShellSettings()
     grants: list[Grant] = []
+    catalogue: CatalogueSettings | None = None
+    audit: AuditSettings = AuditSettings()
     broker: BrokerSettings | None = None
     signing: SigningSettings | None = None
     file: Path | None = field(default=None, name="(read from)")

@@ -6,13 +6,15 @@ import time
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from labhand.agent.runtime.admission import Repeated
 from labhand.agent.runtime.dispatch import Dispatcher
+from labhand.protocol.audit import AuditEntry
 from labhand.protocol.channel import Channel, MessageTooLarge
+from labhand.protocol.envelope import BadPacket
 from labhand.protocol.messages import (
     Addressed,
     Caller,
     Cancel,
+    Confirmation,
     Ping,
     Pong,
     Progress,
@@ -45,7 +47,7 @@ class Conversation:
         match self._channel.receive(content, None):
             case Request() as request:
                 if login is not None:
-                    request.caller = Caller("human", login, via=request.caller.via)
+                    _made_by(request, login)
                 call = asyncio.create_task(self._answer(request))
                 self._calls[call] = request
                 call.add_done_callback(self._calls.pop)
@@ -65,6 +67,13 @@ class Conversation:
                     )
                 )
 
+    def turn_away(self, reason: BadPacket) -> None:
+        log.warning("Dropped a packet: %s.", reason)
+        detail = f"A packet was dropped: {reason}."
+        self._dispatcher.audit.record(
+            AuditEntry.turned_away("bad_packet", detail, self._dispatcher.host)
+        )
+
     async def close(self) -> None:
         """Ends the calls that nobody is left to hear the answers to."""
         for call in self._calls:
@@ -72,13 +81,11 @@ class Conversation:
         await asyncio.gather(*self._calls, return_exceptions=True)
 
     async def _answer(self, request: Request) -> None:
-        try:
-            result, attachments = await self._dispatcher.answer(
-                request, partial(self._report, request), local=self._local
-            )
-        except Repeated:
-            log.warning("Dropped a second copy of the request %s.", request.id)
+        report = partial(self._report, request)
+        ending = await self._dispatcher.answer(request, report, local=self._local)
+        if ending is None:
             return
+        result, attachments = ending
         try:
             self._reply(request, result, attachments)
         except (MessageTooLarge, TypeError, ValueError, OverflowError) as error:
@@ -113,3 +120,9 @@ class Conversation:
                 attachments=list(attachments),
             )
         )
+
+
+def _made_by(request: Request, login: str) -> None:
+    request.caller = Caller("human", login, via=request.caller.via)
+    if request.confirmation is not None:
+        request.confirmation = Confirmation(request.caller.principal, request.confirmation.nonce)

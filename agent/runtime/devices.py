@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from msgspec import Struct
+
 from labhand.agent.adb import states
 from labhand.agent.adb.box import PATIENCE_S
 from labhand.agent.adb.redialer import Redialer
@@ -12,7 +14,7 @@ from labhand.agent.adb.tracker import Tracker
 from labhand.agent.runtime.box_controls import box_controls
 from labhand.agent.runtime.config import AgentConfig, DeviceSettings
 from labhand.agent.runtime.providers import Provider
-from labhand.agent.runtime.remembered import RememberedBoxes
+from labhand.agent.runtime.state_file import StateFile
 from labhand.agent.sdk import Device
 from labhand.agent.sdk.call import Call
 from labhand.agent.sdk.definition import Command
@@ -23,18 +25,25 @@ _RECHECK_S = 20.0
 _FIRST_LOOK_S = 5.0
 
 
+class Remembered(Struct):
+    """A network box that was added with `labhand connect`."""
+
+    alias: str | None = None
+
+
 class Devices(Provider):
     serves = Device
 
     def __init__(self, config: AgentConfig, changed: Callable[[], None]) -> None:
         super().__init__(config, changed)
-        self.remembered = RememberedBoxes(config.state_dir)
+        self.remembered = StateFile(config.state_dir / "boxes.json", Remembered)
         self.tracker = Tracker(config.adb.server, config.state_dir, self.review)
         self._enabled = config.adb.enabled
         self._redialer = Redialer(self.tracker)
         self._reviewed = asyncio.Event()
 
     async def run(self) -> None:
+        self.remembered.load()
         if self._enabled:
             try:
                 await asyncio.gather(self.tracker.run(), self._recheck_silent_boxes())
@@ -67,8 +76,18 @@ class Devices(Provider):
         box = self.tracker.boxes.get(serial)
         return box is not None and (box.state != states.READY or box.last_contact is not None)
 
+    def remember(self, serial: str, alias: str | None) -> None:
+        known = self.remembered.boxes
+        box = Remembered(alias) if alias else known.get(serial, Remembered())
+        self.remembered.save(known | {serial: box})
+        self.review()
+
+    def forget(self, serial: str) -> None:
+        self.remembered.save({s: box for s, box in self.remembered.boxes.items() if s != serial})
+        self.review()
+
     def review(self) -> None:
-        self._redialer.review([*self.config.devices, *self.remembered.aliases])
+        self._redialer.review([*self.config.devices, *self.remembered.boxes])
         self._reviewed.set()
         self.changed()
 
@@ -111,7 +130,7 @@ class Devices(Provider):
             kind="device",
             name=serial,
             state=state,
-            alias=settings.alias or self.remembered.aliases.get(serial),
+            alias=settings.alias or self.remembered.boxes.get(serial, Remembered()).alias,
             labels={key: str(value) for key, value in settings.labels.items()},
             facts=box.facts if box else {},
             last_contact=box.last_contact if box else None,
@@ -119,7 +138,7 @@ class Devices(Provider):
         )
 
     def _serials(self) -> list[str]:
-        return sorted({*self.tracker.boxes, *self.config.devices, *self.remembered.aliases})
+        return sorted({*self.tracker.boxes, *self.config.devices, *self.remembered.boxes})
 
     async def _recheck_silent_boxes(self) -> None:
         while True:

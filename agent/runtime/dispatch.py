@@ -1,86 +1,97 @@
-"""A verified request's way to its answer: admit, validate, grant, budget, run."""
+"""A verified request's way to its answer: admit, validate, grant, record, run."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
 
-import msgspec
-
-from labhand.agent.runtime.admission import Admission
-from labhand.agent.runtime.grants import authorise
-from labhand.agent.runtime.providers import Provider
+from labhand.agent.runtime.admission import Admission, Repeated
+from labhand.agent.runtime.grants import Authoriser
+from labhand.agent.runtime.providers import Providers
 from labhand.agent.runtime.registry import Offer
-from labhand.agent.sdk import Answer, Host
+from labhand.agent.runtime.running import run_command
+from labhand.agent.sdk import Host
 from labhand.agent.sdk.call import Call
 from labhand.agent.sdk.definition import Command
+from labhand.agent.store.audit_log import AuditLog
+from labhand.protocol.audit import AuditEntry
 from labhand.protocol.messages import CONTROL_PREFIX, Request
-from labhand.protocol.problems import Failed, NoAnswer, Problem, Refused, may_have_run
-from labhand.protocol.results import ANSWERED, Attachment, Result, Source, utc_now
+from labhand.protocol.problems import NoAnswer, Problem, Refused
+from labhand.protocol.results import Attachment, Result, Source
 from labhand.protocol.targets import Target
 
 MAX_CALLS_IN_FLIGHT = 512
 # Queries end this much before the call does, so that a command can answer from what it has.
 _WRAP_UP_S = 0.2
 
-log = logging.getLogger(__name__)
-
 Report = Callable[[float, float | None, str | None], None]
+Ending = tuple[Result, list[Attachment]]
 
 
 class Dispatcher:
     offer: Offer
 
     def __init__(
-        self, host: str, boot_id: str, providers: Sequence[Provider], controls: Sequence[Command]
+        self,
+        host: str,
+        boot_id: str,
+        providers: Providers,
+        controls: Sequence[Command],
+        audit: AuditLog,
     ) -> None:
         self.host = host
         self.boot_id = boot_id
-        self._providers = {provider.serves: provider for provider in providers}
+        self.audit = audit
+        self._providers = providers
         controls = [*controls, *(c for provider in providers for c in provider.controls())]
         self._controls = {CONTROL_PREFIX + control.spec.name: control for control in controls}
         self._admission = Admission(host, boot_id)
+        self._authoriser = Authoriser()
         self._in_flight = 0
 
-    async def answer(
-        self, request: Request, report: Report, *, local: bool
-    ) -> tuple[Result, Sequence[Attachment]]:
-        """Every ending is a result, except that a repeated request raises `Repeated`."""
-        now = time.monotonic()
+    async def answer(self, request: Request, report: Report, *, local: bool) -> Ending | None:
+        """Every ending is recorded. A request's second copy gets no answer: the first has one."""
         source = Source(host=self.host, device=request.target)
+        entry = AuditEntry.begun(request.id, request.caller, request.command, request.arguments)
+        entry.host, entry.target, entry.ran = self.host, request.target, source.ran
         self._in_flight += 1
         try:
-            self._admit(request, now)
-            command = self._find(request.command, local)
-            arguments = command.arguments.check(request.arguments, self.host)
-            target = self._aim(command, request.target)
-            source.device = None if target.kind == Host.kind else target.name
-            if command.spec.writes:
-                authorise(self.offer.grants, request, target)
-            deadline = request.expires - min(_WRAP_UP_S, (request.expires - now) / 10)
-            call = Call(request.id, request.caller, target, deadline, report, source.ran)
-            answer, data = await self._run(command, call, arguments, request.expires)
+            result, attachments = await self._answer(request, report, local, source, entry)
         except Problem as problem:
-            return Result.from_problem(problem, source), ()
+            result, attachments = self._unanswered(problem, source), []
+            if isinstance(problem, Repeated):
+                self.audit.record(entry.ended(result))
+                return None
+        except asyncio.CancelledError:
+            self.audit.record(entry.cancelled())
+            raise
         finally:
             self._in_flight -= 1
-            source.observed_at = utc_now()
-        result = Result(
-            outcome=ANSWERED,
-            summary=str(answer.summary),
-            data=data,
-            cannot_prove=list(map(str, answer.cannot_prove)) or [command.spec.cannot_prove],
-            source=source,
-            next_cursor=answer.next_cursor and str(answer.next_cursor),
-        )
-        return result, answer.attachments
+        self.audit.record(entry.ended(result))
+        return result, attachments
 
-    def _admit(self, request: Request, now: float) -> None:
+    async def _answer(
+        self, request: Request, report: Report, local: bool, source: Source, entry: AuditEntry
+    ) -> Ending:
+        now = time.monotonic()
         self._admission.admit(request, now)
         if self._in_flight > MAX_CALLS_IN_FLIGHT:
             cause = f"{self.host} already has {MAX_CALLS_IN_FLIGHT} calls in flight."
             raise Refused("busy", cause, "Ask again in a few seconds.")
+        command = self._find(request.command, local)
+        entry.writes = command.spec.writes
+        arguments = command.arguments.check(request.arguments, self.host)
+        target = self._aim(command, request.target)
+        if target.kind != Host.kind:
+            source.device, entry.target, entry.alias = target.name, target.name, target.alias
+        deadline = request.expires - min(_WRAP_UP_S, (request.expires - now) / 10)
+        call = Call(request.id, request.caller, target, deadline, report, source.ran, entry.writes)
+        if command.spec.writes:
+            self._authoriser.authorise(self.offer.grants, request, target)
+            self._providers.guard_write(call)
+            entry.confirmed_by = request.confirmation.by if request.confirmation else None
+            await self.audit.record_first(entry)
+        provider = self._providers.serving[command.target]
+        return await run_command(command, provider, call, arguments, source, request.expires)
 
     def _find(self, name: str, local: bool) -> Command:
         if local and name in self._controls:
@@ -96,56 +107,12 @@ class Dispatcher:
         if wanted is None:
             cause = f"{command.spec.name} needs the argument {kind!r}."
             raise Refused("bad_argument", cause, "Add it.")
-        return self._providers[command.target].find(wanted)
+        return self._providers.listing[kind].find(wanted)
 
-    async def _run(
-        self, command: Command, call: Call, arguments: dict[str, Any], expires: float
-    ) -> tuple[Answer[Any], dict[str, Any]]:
-        name = command.spec.name
-        budget = asyncio.timeout(expires - time.monotonic())
-        try:
-            async with budget:
-                opened = await self._providers[command.target].open(call)
-                answer = await command.handler(opened, **arguments)
-            return answer, msgspec.to_builtins(answer.data, enc_hook=str, str_keys=True)
-        except Exception as error:
-            problem = _as_problem(name, error, budget.expired())
-        if isinstance(problem, Refused) and call.ran:
-            # A refusal promises that nothing was sent.
-            cause = f"{name} stopped part-way: {problem.cause}"
-            raise Failed(problem.code, cause, problem.next_step)
-        if not isinstance(problem, NoAnswer):
-            raise problem
-        if command.spec.writes and (call.ran or call.target.kind == Host.kind):
-            problem = may_have_run(name, problem)
-        raise NoAnswer(problem.code, problem.cause, problem.next_step + self._other_way_in(call))
-
-    def _other_way_in(self, call: Call) -> str:
-        consoles = [
-            target.name
-            for provider in self._providers.values()
-            for target in provider.targets()
-            if target.belongs_to in call.target.names and call.target.kind == "device"
-        ]
-        if not consoles:
-            return ""
-        return f" Its serial console may show why: console_read console={consoles[0]}."
-
-
-def _as_problem(name: str, error: BaseException, out_of_time: bool) -> Problem:
-    while isinstance(error, ExceptionGroup):
-        error = error.exceptions[0]
-    if isinstance(error, Problem):
-        return error
-    if out_of_time:
-        return NoAnswer(
-            "timed_out",
-            f"{name} did not finish within its time budget.",
-            "Ask a narrower question, or raise the tool's budget_s in the relay's config.",
-        )
-    log.error("%s raised an exception", name, exc_info=error)
-    return Failed(
-        "internal_error",
-        f"{name} hit a fault of its own ({type(error).__name__}: {str(error)[:200]}).",
-        "Report it, with the traceback from the agent's log.",
-    )
+    def _unanswered(self, problem: Problem, source: Source) -> Result:
+        result = Result.from_problem(problem, source)
+        if result.error and source.device and isinstance(problem, NoAnswer):
+            for console in self._providers.wired_to(source.device)[:1]:
+                hint = f" Its serial console may show why: console_read console={console.name}."
+                result.error.next_step += hint
+        return result

@@ -1,13 +1,16 @@
 """Who may write, and where. The host's own config decides; no relay or broker can widen it."""
 
+import json
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from labhand.protocol.messages import Caller, Request
+from labhand.protocol.messages import NEEDS_CONFIRMATION, Request
 from labhand.protocol.problems import Refused
 from labhand.protocol.settings import Settings
 from labhand.protocol.targets import Target
+
+_REMEMBERED_CONFIRMATIONS = 10_000
 
 
 class Grant(Settings, frozen=True):
@@ -26,39 +29,61 @@ class Grant(Settings, frozen=True):
     def names_action(self, action: str) -> bool:
         return _matches([action], self.actions)
 
-    def allows(self, action: str, caller: Caller, target_names: Sequence[str]) -> bool:
-        """With no `target_names`, as for a command on the host itself, `devices` has no say."""
+    def allows(self, action: str, principal: str, target: Target) -> bool:
+        """For a command on the host itself, `devices` has no say."""
         devices = [self.devices] if isinstance(self.devices, str) else self.devices
         return (
             self.names_action(action)
-            and _matches([caller.principal], self.who)
-            and (not target_names or _matches(target_names, devices))
+            and _matches([principal], self.who)
+            and (target.kind == "host" or _matches(target.names, devices))
         )
 
 
-def authorise(grants: Sequence[Grant], request: Request, target: Target) -> None:
-    """Raises `Refused` unless the write may run."""
-    action, caller = request.command, request.caller
-    target_names = () if target.kind == "host" else target.names
-    fitting = [grant for grant in grants if grant.allows(action, caller, target_names)]
-    where = f" on {target_names[-1]}" if target_names else ""
-    if not fitting:
-        raise Refused(
-            "not_granted",
-            f"{caller.principal} has no grant for {action}{where}.",
-            "The host's owner can add this to the agent's config:\n"
-            + grant_text(action, caller.principal, target_names[-1] if target_names else "*"),
-        )
-    if request.confirmation is None and not any(grant.unattended for grant in fitting):
-        raise Refused(
-            "needs_confirmation",
-            f"{action}{where} needs a person's confirmation, and none came with the call.",
-            "The host's owner can waive that with `unattended = true` in the grant.",
-        )
+class Authoriser:
+    def __init__(self) -> None:
+        self._used_nonces: dict[str, None] = {}
+
+    def authorise(self, grants: Sequence[Grant], request: Request, target: Target) -> None:
+        """Raises `Refused` unless the write may run.
+
+        A service that acts for a person needs a grant, and so does the person: delegation gives
+        neither of them more than they had.
+        """
+        action, caller, name = request.command, request.caller, target.names[-1]
+        unattended = True
+        for principal in filter(None, (caller.principal, caller.on_behalf_of)):
+            fitting = [grant for grant in grants if grant.allows(action, principal, target)]
+            if not fitting:
+                raise Refused(
+                    "not_granted",
+                    f"{principal} has no grant for {action} on {name}.",
+                    "The host's owner can add this to the agent's config:\n"
+                    + grant_text(action, principal, "*" if target.kind == "host" else name),
+                )
+            unattended &= any(grant.unattended for grant in fitting)
+        if request.confirmation is not None:
+            self._use(request.confirmation.nonce, request.confirmation.by == caller.person)
+        elif not unattended:
+            raise Refused(
+                NEEDS_CONFIRMATION,
+                f"{action} on {name} needs a person's confirmation, and none came with the call.",
+                "Use a client that can ask for one (MCP elicitation, or a terminal), or have the "
+                "host's owner set `unattended = true` in the grant.",
+            )
+
+    def _use(self, nonce: str, by_the_caller: bool) -> None:
+        if nonce in self._used_nonces or not by_the_caller:
+            cause = "the confirmation has been used already, or is someone else's."
+            raise Refused("bad_confirmation", cause, "Call again, and confirm afresh.")
+        self._used_nonces[nonce] = None
+        if len(self._used_nonces) > _REMEMBERED_CONFIRMATIONS:
+            del self._used_nonces[next(iter(self._used_nonces))]
 
 
 def grant_text(action: str, who: str = "human:*", device: str = "*") -> str:
-    return f'[[grants]]\nactions = ["{action}"]\nwho = ["{who}"]\ndevices = ["{device}"]'
+    keys = {"actions": action, "who": who, "devices": device}
+    lines = (f"{key} = [{json.dumps(value, ensure_ascii=False)}]" for key, value in keys.items())
+    return "\n".join(["[[grants]]", *lines])
 
 
 def _matches(names: Sequence[str], patterns: Sequence[str]) -> bool:

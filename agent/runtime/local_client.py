@@ -15,6 +15,7 @@ from labhand.protocol.envelope import BadPacket, frame, next_packet, seal, unsea
 from labhand.protocol.messages import (
     CONTROL_PREFIX,
     Caller,
+    Confirmation,
     FromAgent,
     Manifest,
     Message,
@@ -41,7 +42,13 @@ class LocalClient:
         )
 
     async def call(
-        self, command: str, target: str | None, arguments: dict[str, Any], budget_s: float
+        self,
+        command: str,
+        target: str | None,
+        arguments: dict[str, Any],
+        budget_s: float,
+        *,
+        confirmed: bool = False,
     ) -> Reply:
         request = Request(
             host=self.presence.host,
@@ -54,6 +61,7 @@ class LocalClient:
             command=command,
             target=target,
             arguments=arguments,
+            confirmation=Confirmation("", new_id()) if confirmed else None,
         )
         self._channel.send(request)
         async with asyncio.timeout(budget_s + _REPLY_GRACE_S):

@@ -1,7 +1,6 @@
 """The agent's Unix socket, for relays and people on the same machine."""
 
 import asyncio
-import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
@@ -18,8 +17,6 @@ from labhand.protocol.keys import Keyring
 from labhand.protocol.problems import SetupError
 
 _MAX_UNREAD_BYTES = 64 * 1024 * 1024
-
-log = logging.getLogger(__name__)
 
 
 class LocalLink:
@@ -78,7 +75,7 @@ class LocalLink:
                     reader, conversation, peer_login(writer.get_extra_info("socket"))
                 )
         except BadPacket as reason:
-            log.warning("Closed a local connection after a bad packet: %s.", reason)
+            conversation.turn_away(reason)
         finally:
             self._announcer.listeners.discard(announce)
             writer.close()
@@ -92,9 +89,12 @@ class LocalLink:
         vouched_for = True
         while True:
             envelope = unseal(await next_packet(reader.readexactly))
+            if envelope.key_id and not envelope.is_signed_by(self._relay_keys()):
+                # Its caller must not be taken for the account that the relay runs under.
+                raise BadPacket("it is signed, but not by a trusted key")
             # One unsigned packet ends the trust, since it could be a chunk of any later request.
-            vouched_for = vouched_for and envelope.is_signed_by(self._relay_keys())
+            vouched_for = vouched_for and bool(envelope.key_id)
             try:
                 conversation.receive(envelope.content(), login=None if vouched_for else login)
             except BadPacket as reason:
-                log.warning("Ignored a local message: %s.", reason)
+                conversation.turn_away(reason)

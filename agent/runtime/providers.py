@@ -1,6 +1,6 @@
 """What stands behind a command's first parameter, so that dispatch knows no kind of target."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import ClassVar
 
 from labhand.agent.runtime.config import AgentConfig
@@ -48,6 +48,13 @@ class Provider:
         """Why `targets` cannot be trusted just now."""
         return []
 
+    def annotate(self, target: Target) -> Target:
+        """Any provider's target, with what this one knows about it."""
+        return target
+
+    def guard_write(self, call: Call, boxes: Sequence[Target]) -> None:
+        """Raises `Refused` to keep a granted write off the boxes that it would touch."""
+
     def controls(self) -> list[Command]:
         return []
 
@@ -57,3 +64,39 @@ class Provider:
     async def open(self, call: Call) -> CallTarget:
         """Raises a `Problem` if `call.target` cannot answer now."""
         return Host(call)
+
+
+class Providers:
+    def __init__(self, providers: Sequence[Provider]) -> None:
+        self.serving = {provider.serves: provider for provider in providers}
+        self.listing = {provider.serves.kind: provider for provider in reversed(providers)}
+        """The first provider of each kind is the one that knows its targets."""
+
+    def __iter__(self) -> Iterator[Provider]:
+        return iter(self.serving.values())
+
+    def unavailable(self, target: type[CallTarget]) -> str | None:
+        if target not in self.serving:
+            return f"This agent has no {target.__name__} to aim it at."
+        return self.serving[target].unavailable() or self.listing[target.kind].unavailable()
+
+    def targets(self) -> list[Target]:
+        targets = [target for provider in self for target in provider.targets()]
+        for provider in self:
+            targets = list(map(provider.annotate, targets))
+        return targets
+
+    def wired_to(self, serial: str) -> list[Target]:
+        targets = self.targets()
+        boxes = [box for box in targets if (box.kind, box.name) == ("device", serial)]
+        return [target for target in targets for box in boxes if target.belongs_to in box.names]
+
+    def guard_write(self, call: Call) -> None:
+        wired_to = call.target.belongs_to
+        boxes = [call.target] if call.target.kind == "device" else []
+        if wired_to is not None:
+            boxes = [
+                box for box in self.targets() if box.kind == "device" and wired_to in box.names
+            ]
+        for provider in self:
+            provider.guard_write(call, boxes)

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 import labhand.agent.commands
 from labhand.agent.runtime.grants import Grant, grant_text
-from labhand.agent.runtime.providers import Provider
+from labhand.agent.runtime.providers import Providers
 from labhand.agent.sdk.definition import Command
 from labhand.protocol.catalog import Catalog, Withheld
 from labhand.protocol.version import PROTOCOL, RELEASE
@@ -38,14 +38,11 @@ class Registry:
     commands: dict[str, Command] = field(default_factory=dict)
     broken: list[Withheld] = field(default_factory=list)
 
-    def offer(self, grants: Sequence[Grant], providers: Sequence[Provider]) -> Offer:
-        serving = {provider.serves: provider for provider in providers}
+    def offer(self, grants: Sequence[Grant], providers: Providers) -> Offer:
         offered, specs, withheld = {}, [], list(self.broken)
         for name, command in sorted(self.commands.items()):
-            spec, provider = command.spec, serving.get(command.target)
-            if provider is None or provider.unavailable():
-                reason = provider and provider.unavailable()
-                reason = reason or f"This agent has no target {command.target.__name__}."
+            spec = command.spec
+            if reason := providers.unavailable(command.target):
                 withheld.append(Withheld(name=name, status="unavailable", reason=reason))
             elif spec.writes and not any(grant.names_action(name) for grant in grants):
                 reason = "It writes, and no grant in this host's config names it."
@@ -53,20 +50,20 @@ class Registry:
                 withheld.append(Withheld(name=name, status="ungranted", reason=reason, grant=grant))
             else:
                 offered[name] = command
-                specs.append(
-                    replace(spec, proves=f"{spec.proves} {provider.local_facts()}".strip())
-                )
+                facts = providers.serving[command.target].local_facts()
+                specs.append(replace(spec, proves=f"{spec.proves} {facts}".strip()))
         catalog = Catalog(version=RELEASE, protocol=PROTOCOL, commands=specs, withheld=withheld)
         return Offer(catalog, offered, grants)
 
+    def add(self, *commands: Command) -> None:
+        """All of them, or none."""
+        for command in commands:
+            if self.commands.get(command.spec.name, command) is not command:
+                raise ValueError(f"there is already a command called {command.spec.name}")
+        self.commands.update({command.spec.name: command for command in commands})
+
     def add_module(self, module: ModuleType) -> None:
-        found = {
-            value.spec.name: value for value in vars(module).values() if isinstance(value, Command)
-        }
-        for name, command in found.items():
-            if self.commands.get(name, command) is not command:
-                raise ValueError(f"there is already a command called {name}")
-        self.commands.update(found)
+        self.add(*(value for value in vars(module).values() if isinstance(value, Command)))
 
     def add_plugin(self, name: str, load: Callable[[], ModuleType]) -> None:
         """One team's mistake must not take the host's other commands away."""

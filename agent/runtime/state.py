@@ -4,12 +4,15 @@ import fcntl
 import hashlib
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from labhand.agent.runtime.config import AgentConfig
+from labhand.protocol.keys import SecretKey
 from labhand.protocol.problems import SetupError
+from labhand.protocol.settings import load_text
 
 # macOS allows 104 bytes, Linux 108.
 _LONGEST_SOCKET_PATH = 100
@@ -82,6 +85,24 @@ def socket_path(config: AgentConfig) -> Path:
     if folder.lstat().st_uid != os.getuid():
         raise SetupError(f"{folder} belongs to another user. Remove it, or shorten run_dir.")
     return folder / f"{hashlib.sha256(bytes(wanted)).hexdigest()[:16]}.sock"
+
+
+def local_relay_key(state_dir: Path) -> SecretKey:
+    """Lets a relay that runs under the agent's own account name its callers, with no enrolment."""
+    path = state_dir / "local-relay.key"
+    prepare(state_dir)
+    try:
+        if not path.exists():
+            # Linked into place, since the agent and a relay may both be making it.
+            with (
+                tempfile.NamedTemporaryFile("w", dir=state_dir) as draft,
+                suppress(FileExistsError),
+            ):
+                print(SecretKey.generate().to_text(), file=draft, flush=True)
+                os.link(draft.name, path)
+    except OSError as error:
+        raise _unusable(state_dir, error) from error
+    return load_text(path, SecretKey.from_text)
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -19,6 +19,8 @@ class Call:
     report: Callable[[float, float | None, str | None], None]
     ran: list[str] = field(default_factory=list)
     """What has been sent. While it is empty, the call can still be refused."""
+    writes: bool = False
+    """Whether the command calls itself a write, and so has passed a grant."""
 
 
 class CallTarget:

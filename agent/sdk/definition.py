@@ -2,9 +2,9 @@
 
 import inspect
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from typing import Any, Literal, Protocol, get_args, get_origin, get_type_hints
 
 from labhand.agent.sdk.answer import Answer
 from labhand.agent.sdk.arguments import Arguments
@@ -15,11 +15,15 @@ from labhand.protocol.catalog import COMMAND_NAME, MAX_BUDGET_S, RELAY_TOOLS, Co
 Handler = Callable[..., Awaitable[Answer[Any]]]
 
 
+class ArgumentChecker(Protocol):
+    def check(self, given: Mapping[str, Any], host: str) -> dict[str, Any]: ...
+
+
 @dataclass(frozen=True)
 class Command:
     spec: CommandSpec
     target: type[CallTarget]
-    arguments: Arguments
+    arguments: ArgumentChecker
     handler: Handler
 
 

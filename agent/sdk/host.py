@@ -7,3 +7,7 @@ class Host(CallTarget):
     """The target of a command that is about no one device."""
 
     kind = "host"
+
+    def note_sent(self, what: str) -> None:
+        """Say, just before, what the command does. It shows in the answer and the audit trail."""
+        self._call.ran.append(str(what))

@@ -10,8 +10,13 @@ _NULL = {"type": "null"}
 
 
 def schema_for(kind: type, *, optional_is_absent: bool = False) -> dict[str, Any]:
-    """With `optional_is_absent`, `X | None` reads as an X that may be left out."""
     whole = msgspec.json.schema(kind, schema_hook=_value_schema)
+    return inline(whole, optional_is_absent=optional_is_absent)
+
+
+def inline(schema: dict[str, Any], *, optional_is_absent: bool) -> dict[str, Any]:
+    """With `optional_is_absent`, `X | None` reads as an X that may be left out."""
+    whole = dict(schema)
     definitions = whole.pop("$defs", {})
 
     def plain(node: dict[str, Any], inside: tuple[str, ...]) -> dict[str, Any]:

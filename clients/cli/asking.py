@@ -3,41 +3,53 @@
 import asyncio
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
 from labhand.agent.cli import terminal
 from labhand.agent.cli.words import parse_arguments
 from labhand.clients.cli import options
-from labhand.clients.wiring import Where, login, open_relay
-from labhand.protocol.messages import Caller
-from labhand.protocol.results import Attachment, Result
+from labhand.clients.differences import command_differences, group_differences
+from labhand.clients.wiring import Where, at_terminal, open_relay
+from labhand.protocol.results import Result
+from labhand.relay.calls import Ending
+from labhand.relay.relay import Relay
+from labhand.relay.schemas import input_schema
 
 
 @click.command()
 @options.lab
 @terminal.json_option
 def hosts(where: Where, as_json: bool) -> None:
-    """List the lab hosts, their versions and when each was last seen."""
-    terminal.finish(asyncio.run(_list_all(where, "list_hosts", "hosts")), as_json)
+    """List the lab hosts, their versions, which lag, and when each was last seen."""
+    terminal.finish(asyncio.run(_list(where, "list_hosts", {})), as_json)
 
 
 @click.command()
+@click.option("--select", metavar="KEY=GLOB,…", help="By host, model, build or label.")
 @options.lab
 @terminal.json_option
-def devices(where: Where, as_json: bool) -> None:
+def devices(select: str | None, where: Where, as_json: bool) -> None:
     """List the boxes, with the next step for each that is not ready."""
-    terminal.finish(asyncio.run(_list_all(where, "list_devices", "devices")), as_json)
+    result = asyncio.run(_list(where, "list_devices", {"select": select}))
+    for row in result.data["devices"] if result.data and not as_json else []:
+        # Of a fingerprint, people go by the part between its colons: release, id and number.
+        row["build"] = row.get("build", "").partition(":")[2].partition(":")[0] or row.get("build")
+    terminal.finish(result, as_json)
 
 
 @click.command()
 @click.argument("host", required=False)
+@click.option("--diff", nargs=2, metavar="A B", help="Show what one host has and the other lacks.")
 @options.lab
 @terminal.json_option
-def capabilities(host: str | None, where: Where, as_json: bool) -> None:
+def capabilities(
+    host: str | None, diff: tuple[str, str] | None, where: Where, as_json: bool
+) -> None:
     """Show a host's agent version, its commands, and those that it withholds."""
-    result, _ = asyncio.run(_call(where, "describe_host", [f"host={host}"] if host else []))
-    terminal.finish(result, as_json)
+    asking = _compare(where, diff) if diff else _list(where, "describe_host", {"host": host})
+    terminal.finish(asyncio.run(asking), as_json)
 
 
 @click.command()
@@ -47,33 +59,54 @@ def capabilities(host: str | None, where: Where, as_json: bool) -> None:
 @terminal.json_option
 @terminal.save_option
 def call(tool: str, words: tuple[str, ...], where: Where, as_json: bool, save: Path | None) -> None:
-    """Call any tool, such as: labhand call app_info device=living-room package=com.example.tv"""
-    result, attachments = asyncio.run(_call(where, tool, words))
+    """Call any tool, such as: labhand call app_info device=living-room package=com.example.tv
+
+    With select=rack=2 or select='*' in place of device=, a read goes to many boxes.
+    """
+    result, attachments = asyncio.run(_call(where, tool, words, for_people=not as_json))
     terminal.save_attachments(attachments, save)
     terminal.finish(result, as_json)
 
 
-async def _call(
-    where: Where, name: str, words: Sequence[str]
-) -> tuple[Result, Sequence[Attachment]]:
+async def _call(where: Where, name: str, words: Sequence[str], *, for_people: bool) -> Ending:
     async with open_relay(where) as relay:
         tool = relay.tools.get(name)
-        arguments = parse_arguments(words, tool.spec.arguments if tool else {})
-        return await relay.call(name, arguments, _caller())
+        arguments = parse_arguments(words, input_schema(tool.spec) if tool else {})
+        if not (tool and tool.spec.fans_out and "select" in arguments):
+            return await relay.call(name, arguments, at_terminal(), confirm=terminal.confirmer())
+        result = await every_page(relay, name, arguments)
+    if result.data and for_people:
+        result.data["groups"] = group_differences(result.data["groups"], tool.spec.volatile)
+    return result, ()
 
 
-async def _list_all(where: Where, name: str, listed: str) -> Result:
-    """Pages are for a model's sake; a person can scroll."""
+async def _list(where: Where, name: str, arguments: dict[str, Any]) -> Result:
     async with open_relay(where) as relay:
-        result, _ = await relay.call(name, {}, _caller())
-        while result.data and result.next_cursor:
-            page, _ = await relay.call(name, {"cursor": result.next_cursor}, _caller())
-            if page.data is None:
-                return page
-            result.data[listed] += page.data[listed]
-            result.next_cursor = page.next_cursor
-        return result
+        return await every_page(relay, name, arguments)
 
 
-def _caller() -> Caller:
-    return Caller("human", login(), via="labhand")
+async def _compare(where: Where, names: Sequence[str]) -> Result:
+    described = []
+    async with open_relay(where) as relay:
+        for name in names:
+            result = await every_page(relay, "describe_host", {"host": name})
+            if result.data is None:
+                return result
+            described.append(result.data)
+    rows = command_differences(described)
+    versions = " and ".join(f"{host['host']} ({host['version']})" for host in described)
+    result.summary = f"{versions} {'differ' if rows else 'offer the same commands'}."
+    result.data, result.source.host = {"differences": rows}, None
+    return result
+
+
+async def every_page(relay: Relay, name: str, arguments: dict[str, Any]) -> Result:
+    """Pages are for a model's sake; a person can scroll."""
+    result, _ = await relay.call(name, arguments, at_terminal())
+    while result.data and result.next_cursor:
+        page, _ = await relay.call(name, arguments | {"cursor": result.next_cursor}, at_terminal())
+        if page.data is None:
+            return page
+        result.data = {field: rows + page.data[field] for field, rows in result.data.items()}
+        result.summary, result.next_cursor = page.summary, page.next_cursor
+    return result

@@ -10,6 +10,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
+from labhand.protocol.problems import SetupError
+
 _AUTHORITY_LIFE = timedelta(days=3650)
 _CERTIFICATE_LIFE = timedelta(days=825)
 # Lab hosts' clocks are often behind.
@@ -36,10 +38,7 @@ def new_authority() -> Identity:
 
 def issue(authority: Identity, common_name: str, server_names: Sequence[str] = ()) -> Identity:
     """For a server if it has `server_names`, else for a client: no host can pose as the broker."""
-    issuer = x509.load_pem_x509_certificate(authority.certificate_pem.encode())
-    issuer_key = serialization.load_pem_private_key(authority.key_pem.encode(), None)
-    if not isinstance(issuer_key, ec.EllipticCurvePrivateKey):
-        raise ValueError("the authority's key is not one that labhand made")
+    issuer, issuer_key = _load(authority)
     key = ec.generate_private_key(ec.SECP256R1())
     purpose = ExtendedKeyUsageOID.SERVER_AUTH if server_names else ExtendedKeyUsageOID.CLIENT_AUTH
     builder = (
@@ -52,6 +51,34 @@ def issue(authority: Identity, common_name: str, server_names: Sequence[str] = (
         names = x509.SubjectAlternativeName(map(_server_name, server_names))
         builder = builder.add_extension(names, critical=False)
     return _identity(builder.sign(issuer_key, hashes.SHA256()), key)
+
+
+def revocation_list(authority: Identity, revoked_pems: Sequence[str]) -> str:
+    """It lasts as long as the authority: a list that has lapsed would shut every client out."""
+    issuer, issuer_key = _load(authority)
+    builder = (
+        x509.CertificateRevocationListBuilder()
+        .issuer_name(issuer.subject)
+        .last_update(issuer.not_valid_before_utc)
+        .next_update(issuer.not_valid_after_utc)
+    )
+    for pem in revoked_pems:
+        for certificate in x509.load_pem_x509_certificates(pem.encode()):
+            entry = x509.RevokedCertificateBuilder(certificate.serial_number, datetime.now(UTC))
+            builder = builder.add_revoked_certificate(entry.build())
+    signed = builder.sign(issuer_key, hashes.SHA256())
+    return signed.public_bytes(serialization.Encoding.PEM).decode()
+
+
+def _load(authority: Identity) -> tuple[x509.Certificate, ec.EllipticCurvePrivateKey]:
+    try:
+        certificate = x509.load_pem_x509_certificate(authority.certificate_pem.encode())
+        key = serialization.load_pem_private_key(authority.key_pem.encode(), None)
+        if not isinstance(key, ec.EllipticCurvePrivateKey):
+            raise ValueError("not an elliptic-curve key")
+    except (ValueError, TypeError) as error:
+        raise SetupError("The lab's authority/ folder is damaged. Restore it.") from error
+    return certificate, key
 
 
 def _builder(

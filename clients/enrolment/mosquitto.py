@@ -1,30 +1,39 @@
 """Mosquitto's config and ACL for a lab."""
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from labhand.protocol import topics
-from labhand.protocol.settings import Address
+from labhand.protocol.problems import SetupError
+from labhand.protocol.settings import Address, is_loopback
 
 # A host's name cannot hold a colon, so no host can be enrolled under this one.
 RELAY_USER = "labhand:relay"
 
 
-def config_text(folder: Path, address: Address, account: str) -> str:
-    bind = " 127.0.0.1" if address.host in ("localhost", "127.0.0.1") else ""
+def config_text(folder: Path, address: Address, websockets_port: int | None, account: str) -> str:
+    bind = " 127.0.0.1" if is_loopback(address.host) else ""
+    tls = f"""\
+cafile {folder / "ca.crt"}
+crlfile {folder / "revoked.crl"}
+certfile {folder / "broker.crt"}
+keyfile {folder / "broker.key"}
+require_certificate true
+use_identity_as_username true
+"""
+    listeners = f"listener {address.port}{bind}\n{tls}"
+    if websockets_port:
+        # Left to itself, the WebSockets library binds every IPv6 address, whatever is asked.
+        only_ipv4 = "socket_domain ipv4\n" if bind else ""
+        listeners += f"\nlistener {websockets_port}{bind}\nprotocol websockets\n{only_ipv4}{tls}"
     return f"""\
 # Start with: mosquitto -c {folder / "mosquitto.conf"}
 
 # Started as root, Mosquitto switches to this account, which must be able to read the files below.
 user {account}
 
-listener {address.port}{bind}
-cafile {folder / "ca.crt"}
-certfile {folder / "broker.crt"}
-keyfile {folder / "broker.key"}
-
 # A client's name is the one in its certificate, and the ACL goes by that name.
-require_certificate true
-use_identity_as_username true
 allow_anonymous false
 acl_file {folder / "acl"}
 
@@ -38,11 +47,24 @@ max_packet_size 131072
 # Keeps what offline hosts last said across the broker's restarts.
 persistence true
 persistence_location {folder}/
-"""
+
+{listeners}"""
 
 
-def acl_text() -> str:
+def websockets_port(config: str) -> int:
+    listener = re.search(r"^listener (\d+).*\nprotocol websockets$", config, re.MULTILINE)
+    if listener is None:
+        raise SetupError(
+            "This lab's broker has no WebSockets listener. Add one to its mosquitto.conf, as "
+            "`labhand init --websockets` would."
+        )
+    return int(listener[1])
+
+
+def acl_text(revoked: Sequence[str]) -> str:
     return f"""\
+# labhand writes this file anew when a host is revoked.
+
 # Each host reads its own inbox and writes its own outbox, and nothing else.
 pattern read {topics.inbox("%u")}
 pattern write {topics.outbox("%u", "#")}
@@ -51,4 +73,4 @@ user {RELAY_USER}
 topic write {topics.inbox("+")}
 topic read {topics.outbox("+", "#")}
 topic readwrite {topics.echo("+")}
-"""
+""" + "".join(f"\nuser {host}\ntopic deny #\n" for host in revoked)

@@ -1,8 +1,7 @@
 """The link to every agent behind an MQTT broker."""
 
 import asyncio
-import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 
 from labhand.protocol import mqtt, topics
@@ -15,8 +14,6 @@ from labhand.relay.links import LinkEvents
 from labhand.relay.links.host_keys import HostKeys
 
 _READY_WITHIN_S = 8.0
-
-log = logging.getLogger(__name__)
 
 
 class BrokerLink:
@@ -49,6 +46,9 @@ class BrokerLink:
     def fetch_manifest(self, host: str) -> None:
         self._client.subscribe(topics.manifest(host), mqtt.QOS)
 
+    def revoked(self, hosts: Iterable[str]) -> list[str]:
+        return self._host_keys.missing(hosts)
+
     def connected(self) -> None:
         self.trouble = None
         echo = topics.echo(self._relay_id)
@@ -75,7 +75,7 @@ class BrokerLink:
             if message is not None:
                 self._events.received(message, retained=retained)
         except BadPacket as reason:
-            log.warning("Dropped a packet on %r: %s.", topic, reason)
+            self._events.turned_away(host, reason)
 
     def _transmit(self, message: Addressed, content: bytes) -> None:
         self._client.publish(topics.inbox(message.host), seal(content, self._key), mqtt.QOS)

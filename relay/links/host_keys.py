@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from labhand.protocol.keys import Keyring, keyring_from_text
@@ -17,7 +18,19 @@ class HostKeys:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self._folder_modified: int | None = None
         self._loaded: dict[str, tuple[int, Keyring]] = {}
+
+    def missing(self, hosts: Iterable[str]) -> list[str]:
+        """Looks at each host only when the folder has changed."""
+        try:
+            modified = self._folder.stat().st_mtime_ns
+        except OSError:
+            modified = None
+        if modified == self._folder_modified:
+            return []
+        self._folder_modified = modified
+        return [host for host in hosts if not self.of(host)]
 
     def of(self, host: str) -> Keyring:
         if not re.fullmatch(NAME, host):

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 
 from labhand.protocol.channel import Channel
@@ -46,6 +46,9 @@ class LocalLink:
 
     def fetch_manifest(self, host: str) -> None:
         """Nothing to do: on its socket the agent sends each manifest unasked."""
+
+    def revoked(self, hosts: Iterable[str]) -> list[str]:
+        return []
 
     def _transmit(self, _message: Addressed, content: bytes) -> None:
         if self._writer is not None:

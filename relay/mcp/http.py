@@ -1,27 +1,38 @@
 """MCP over streamable HTTP."""
 
-import ipaddress
 import logging
 import os
 import socket
+import ssl
+from urllib.parse import urlsplit
 
 import uvicorn
 from mcp.server.transport_security import TransportSecuritySettings
 
-from labhand.protocol.messages import Caller
 from labhand.protocol.problems import SetupError
-from labhand.protocol.settings import Address
-from labhand.relay.mcp.server import McpServer, client_name
+from labhand.protocol.settings import Address, is_loopback
+from labhand.relay.auth.gate import Gate
+from labhand.relay.config import HttpSettings, RelayConfig
+from labhand.relay.mcp.http_auth import authenticated_app, loopback_app
 from labhand.relay.relay import Relay
 
 log = logging.getLogger(__name__)
 
 
-def listen(address: Address) -> socket.socket:
-    if not _is_loopback(address.host):
+def listen(address: Address, config: RelayConfig, *, authenticated: bool) -> socket.socket:
+    """Refuses an address that would expose the lab, or send tokens in the clear."""
+    http = config.http
+    beyond_loopback = not is_loopback(address.host)
+    if not authenticated and (beyond_loopback or http.behind_proxy or config.access):
         raise SetupError(
-            f"The relay does not authenticate HTTP callers, so it will not listen on {address}. "
-            f"Use 127.0.0.1:{address.port}."
+            f"The relay will not serve {address} to callers whom it cannot name. Run `labhand "
+            f"token create human:NAME` or set [oidc]; without those, use 127.0.0.1:{address.port} "
+            "and no proxy or [[access]] rule."
+        )
+    if beyond_loopback and not (http.url and (http.certificate or http.behind_proxy)):
+        raise SetupError(
+            f"To serve {address}, the relay's config needs [http] with `url`, and either "
+            "`certificate` and `key`, or `behind_proxy = true` if a proxy does the TLS."
         )
     family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
     try:
@@ -33,22 +44,42 @@ def listen(address: Address) -> socket.socket:
     return listener
 
 
-async def serve_http(relay: Relay, listener: socket.socket, address: Address, login: str) -> None:
-    server = McpServer(relay, lambda context: Caller("human", login, via=client_name(context)))
-    bound = address.with_port(listener.getsockname()[1])
-    names = {str(bound), *(f"{name}:{bound.port}" for name in ("localhost", "127.0.0.1", "[::1]"))}
-    # A web page that the user visits can reach loopback too.
-    security = TransportSecuritySettings(
-        allowed_hosts=sorted(names), allowed_origins=sorted(f"http://{name}" for name in names)
+async def serve_http(
+    relay: Relay, listener: socket.socket, config: RelayConfig, callers: Gate | str
+) -> None:
+    """`callers` is the gate, or with no authentication the login of the relay's own account."""
+    http = config.http
+    host, port = listener.getsockname()[:2]
+    bound = Address(f"[{host}]" if ":" in host else host, port)
+    local_url = f"{'https' if http.certificate else 'http'}://{bound}/mcp"
+    security = _allowed_names(bound, http)
+    if isinstance(callers, Gate):
+        issuer = config.oidc.issuer if config.oidc else None
+        app = authenticated_app(relay, callers, security, http.url or local_url, issuer)
+    else:
+        app = loopback_app(relay, callers, security)
+    settings = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,
+        proxy_headers=http.behind_proxy,
+        timeout_graceful_shutdown=2,
+        ssl_certfile=http.certificate,
+        ssl_keyfile=http.key,
     )
-    app = server.streamable_http_app(transport_security=security)
-    config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=2)
-    log.info("Serving MCP at http://%s/mcp", bound)
-    await uvicorn.Server(config).serve([listener])
-
-
-def _is_loopback(host: str) -> bool:
     try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+        settings.load()
+    except (ssl.SSLError, OSError) as error:
+        files = f"{http.certificate} and {http.key}"
+        raise SetupError(f"Cannot load {files} ({error.strerror}). Check [http].") from error
+    log.info("Serving MCP at %s", http.url or local_url)
+    await uvicorn.Server(settings).serve([listener])
+
+
+def _allowed_names(bound: Address, http: HttpSettings) -> TransportSecuritySettings:
+    """A web page that someone visits can reach the relay too, under a name of its own."""
+    names = [str(bound), *(f"{name}:{bound.port}" for name in ("localhost", "127.0.0.1", "[::1]"))]
+    if http.url:
+        names.append(urlsplit(http.url).netloc)
+    origins = [f"{scheme}://{name}" for name in names for scheme in ("http", "https")]
+    return TransportSecuritySettings(allowed_hosts=names, allowed_origins=origins + http.origins)

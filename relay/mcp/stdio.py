@@ -3,12 +3,15 @@
 from mcp.server.stdio import stdio_server
 
 from labhand.protocol.messages import Caller
+from labhand.relay.calls import Clearance
 from labhand.relay.mcp.server import McpServer, client_name
 from labhand.relay.relay import Relay
 
 
 async def serve_stdio(relay: Relay, login: str) -> None:
     """The model in a person's client acts as that person."""
-    server = McpServer(relay, lambda context: Caller("human", login, via=client_name(context)))
+    server = McpServer(
+        relay, lambda context: (Caller("human", login, via=client_name(context)), Clearance())
+    )
     async with stdio_server() as (reading, writing):
         await server.run(reading, writing, server.create_initialization_options())

@@ -5,65 +5,24 @@ import json
 import random
 import shutil
 import signal
-from contextlib import ExitStack
-from types import SimpleNamespace
 
 import pytest
 
 from labhand.tools.fake_adb import FakeAdb
 from support.broker import BrokerLab, Tap
-from support.mcp_client import mcp_client, stdio
+from support.mcp_client import mcp_client
 from support.processes import (
-    BIN,
     PATIENCE_S,
-    agent_process,
-    background,
-    free_port,
-    is_listening,
     run,
     wait_for,
 )
 
 
-def online(client):
-    hosts = client.call("list_hosts").get("data", {}).get("hosts", [])
-    return {host["host"] for host in hosts if host["online"]}
-
-
-@pytest.fixture
-def site(tmp_path):
-    with ExitStack() as stack:
-        lab = BrokerLab(tmp_path)
-        adb = stack.enter_context(FakeAdb("lab"))
-        adb.set_state("hung", "absent")
-        serve = stdio("serve", "--stdio", "--config", lab.relay_config)
-        yield SimpleNamespace(
-            lab=lab,
-            adb=adb,
-            broker=stack.enter_context(lab.broker()),
-            enter=stack.enter_context,
-            agent=lambda config: stack.enter_context(agent_process(config)),
-            client=lambda **options: stack.enter_context(mcp_client(serve, **options)),
-        )
-
-
 def test_two_hosts_answer_and_a_new_command_appears_in_connected_clients(site):
     site.agent(site.lab.enroll("lab-a", site.adb.address, '[devices.crashed]\nalias = "den"'))
-    port = free_port()
-    http = [
-        BIN / "labhand",
-        "serve",
-        "--http",
-        f"127.0.0.1:{port}",
-        "--config",
-        site.lab.relay_config,
-    ]
-    site.enter(background(http, site.lab.folder / "http.log"))
-    clients = [site.client(), site.client(legacy=True)]
-    wait_for(lambda: is_listening(port), "the third relay")
-    clients += [
-        site.enter(mcp_client(f"http://127.0.0.1:{port}/mcp", legacy=era)) for era in (False, True)
-    ]
+    url = site.http_relay()
+    clients = [site.client(legacy=era) for era in (False, True)]
+    clients += [site.enter(mcp_client(url, legacy=era)) for era in (False, True)]
     for client in clients:
         wait_for(lambda client=client: "diagnose_launch" in client.tools())
         result = client.call("diagnose_launch", device="den", package="com.example.tv")
@@ -85,7 +44,8 @@ def test_two_hosts_answer_and_a_new_command_appears_in_connected_clients(site):
     assert "disabled" in {call.serial for call in other_adb.calls}
     ambiguous = client.call("device_info", device="healthy")
     assert "lab-a/healthy, lab-b/healthy" in ambiguous["summary"]
-    assert client.call("picture", size=1)["error"]["code"] == "ambiguous_host"
+    assert client.call("picture", size=1)["source"]["host"] == "lab-b"
+    assert client.call("audit_log")["error"]["code"] == "ambiguous_host"
     lacking = client.call("picture", size=1, host="lab-a")
     assert "lab-a (agent 0." in lacking["summary"]
 
@@ -110,7 +70,7 @@ def test_an_offline_host_is_answered_for_with_when_it_was_last_seen(site, ending
 
     agent.send_signal(ending)
     agent.wait()
-    wait_for(lambda: not online(client), "the will")
+    wait_for(lambda: not client.online(), "the will")
     cold = run(
         "labhand",
         "call",
@@ -126,7 +86,7 @@ def test_an_offline_host_is_answered_for_with_when_it_was_last_seen(site, ending
     assert client.states()["healthy"] == "host_offline"
 
     site.agent(config)
-    wait_for(lambda: online(client))
+    wait_for(lambda: client.online())
     assert client.call("device_info", device="healthy")["outcome"] == "answered"
 
 
@@ -134,7 +94,7 @@ def test_agent_and_relay_outlive_the_broker(site):
     config = site.lab.enroll("lab-a", site.adb.address)
     agent = site.agent(config)
     client = site.client()
-    wait_for(lambda: online(client))
+    wait_for(lambda: client.online())
 
     site.broker.kill()
     wait_for(lambda: client.call("list_hosts").get("error", {}).get("code") == "broker_unreachable")
@@ -149,7 +109,7 @@ def test_agent_and_relay_outlive_the_broker(site):
     site.enter(site.lab.broker())
     wait_for(lambda: client.call("device_info", device="healthy")["outcome"] == "answered")
     agent.kill()
-    wait_for(lambda: not online(client), "the second connection's will")
+    wait_for(lambda: not client.online(), "the second connection's will")
 
 
 def test_the_acl_confines_a_host_to_its_own_topics(site):

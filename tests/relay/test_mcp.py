@@ -6,24 +6,15 @@ import urllib.request
 import jsonschema
 import pytest
 
+from support.lab import local_http_relay
 from support.mcp_client import mcp_client, stdio
-from support.processes import BIN, background, free_port, is_listening, run, wait_for
+from support.processes import run
 
 
 @pytest.fixture(scope="module")
 def url(lab, tmp_path_factory):
-    port = free_port()
-    command = [
-        BIN / "labhand",
-        "serve",
-        "--http",
-        f"127.0.0.1:{port}",
-        "--agent-config",
-        lab.config,
-    ]
-    with background(command, tmp_path_factory.mktemp("http") / "relay.log"):
-        wait_for(lambda: is_listening(port), "the relay")
-        yield f"http://127.0.0.1:{port}/mcp"
+    with local_http_relay(lab, tmp_path_factory.mktemp("http")) as url:
+        yield url
 
 
 @pytest.mark.parametrize("legacy", [False, True], ids=["modern", "handshake"])

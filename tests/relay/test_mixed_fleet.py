@@ -45,5 +45,5 @@ def test_one_bad_command_does_not_spoil_the_others(fault):
 
 def test_an_older_hosts_answer_passes_the_newer_output_schema():
     newer = spec(data={"type": "object", "properties": {"required": {}}, "required": ["required"]})
-    data = output_schema(newer)["properties"]["data"]
+    data = output_schema(newer)["properties"]["data"]["anyOf"][0]
     assert data == {"type": "object", "properties": {"required": {}}}

@@ -16,11 +16,11 @@ MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin") or
 class BrokerLab:
     """A lab as `labhand init` and `labhand enroll` make it, on real Mosquitto with TLS."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, *init_options):
         self.folder = folder
         self.port = free_port()
         self.relay_config = folder / "lab/relay.toml"
-        done = run("labhand", "init", folder / "lab", "--port", self.port)
+        done = run("labhand", "init", folder / "lab", "--port", self.port, *init_options)
         assert done.returncode == 0, done.stderr
 
     @contextmanager
@@ -33,15 +33,21 @@ class BrokerLab:
             assert broker.poll() is None, log.read_text()
             yield broker
 
-    def enroll(self, host, adb_address, config="", plugins=()):
+    def labhand(self, *arguments):
+        """What it printed. It must succeed."""
+        done = run("labhand", *arguments, "--config", self.relay_config)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def enroll(self, host, adb_address, config="", plugins=(), options=()):
         """The path of the unpacked bundle's config, with `config`'s tables added to it."""
         bundle = self.folder / f"{host}.tar.gz"
-        done = run("labhand", "enroll", host, "--config", self.relay_config, "--output", bundle)
-        assert done.returncode == 0, done.stderr
+        self.labhand("enroll", host, "--output", bundle, *options)
         with tarfile.open(bundle) as archive:
             archive.extractall(self.folder, filter="data")
         path = self.folder / host / "agent.toml"
-        (path.parent / "plugins").mkdir()
+        bundle.unlink()
+        (path.parent / "plugins").mkdir(exist_ok=True)
         for plugin in plugins:
             shutil.copy(PLUGINS / f"{plugin}.py", path.parent / "plugins")
         adb = f'server = "{adb_address}"' if adb_address else "enabled = false"

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from labhand.tools.fake_adb import FakeAdb
 from support.mcp_client import mcp_client, stdio
+from support.processes import BIN, background, free_port, is_listening, wait_for
 
 PLUGINS = Path(__file__).parent / "plugins"
 
@@ -38,3 +39,18 @@ def running_lab(
         with mcp_client(stdio(*arguments), **client) as lab:
             lab.adb, lab.config = adb, path
             yield lab
+
+
+@contextmanager
+def local_http_relay(lab, folder):
+    """The URL of another relay for the lab's agent."""
+    port = free_port()
+    serve = ["serve", "--http", f"127.0.0.1:{port}", "--agent-config", lab.config]
+    with background([BIN / "labhand", *serve], folder / "relay.log"):
+        wait_for(lambda: is_listening(port), "the relay")
+        yield f"http://127.0.0.1:{port}/mcp"
+
+
+def runs_of(adb, program):
+    """The boxes that ran it. On `legacy`, every query ends with an `echo` of the agent's own."""
+    return [c.serial for c in list(adb.calls) if c.argv[0] == program and c.serial != "legacy"]

@@ -4,11 +4,13 @@ from contextlib import ExitStack, asynccontextmanager, contextmanager
 from functools import partial
 
 import anyio
+import httpx2
 import mcp_types
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
+from mcp.client.streamable_http import streamable_http_client
 
-from support.processes import BIN
+from support.processes import BIN, PATIENCE_S
 
 
 class McpClient:
@@ -34,6 +36,10 @@ class McpClient:
     def tools(self):
         return {tool.name: tool for tool in self.portal.call(self.client.session.list_tools).tools}
 
+    def online(self):
+        hosts = self.call("list_hosts").get("data", {}).get("hosts", [])
+        return {host["host"] for host in hosts if host["online"]}
+
     def states(self):
         """Each device's state, by its serial."""
         listed = self.call("list_devices").get("data", {}).get("devices", [])
@@ -45,6 +51,17 @@ def stdio(*arguments):
     return StdioServerParameters(
         command=str(BIN / "labhand"), args=list(map(str, arguments)), env=dict(os.environ)
     )
+
+
+@asynccontextmanager
+async def with_token(url, token, **http):
+    """A relay's URL and a bearer token, as a target for `mcp_client`."""
+    headers = {"Authorization": f"Bearer {token}"}
+    async with (
+        httpx2.AsyncClient(headers=headers, timeout=PATIENCE_S * 3, **http) as client,
+        streamable_http_client(url, http_client=client) as streams,
+    ):
+        yield streams
 
 
 @contextmanager

@@ -1,0 +1,75 @@
+"""Running a command's handler within its budget, and naming how it ended."""
+
+import asyncio
+import logging
+import time
+from typing import Any
+
+import msgspec
+
+from labhand.agent.runtime.providers import Provider
+from labhand.agent.sdk import Host
+from labhand.agent.sdk.call import Call
+from labhand.agent.sdk.definition import Command
+from labhand.protocol.problems import Failed, NoAnswer, Problem, Refused, may_have_run
+from labhand.protocol.results import ANSWERED, Attachment, Result, Source, utc_now
+
+log = logging.getLogger(__name__)
+
+
+async def run_command(
+    command: Command,
+    provider: Provider,
+    call: Call,
+    arguments: dict[str, Any],
+    source: Source,
+    expires: float,
+) -> tuple[Result, list[Attachment]]:
+    """Raises a `Problem`, and nothing else, unless the command answers."""
+    budget = asyncio.timeout(expires - time.monotonic())
+    try:
+        async with budget:
+            answer = await command.handler(await provider.open(call), **arguments)
+        source.observed_at = utc_now()
+        result = Result(
+            outcome=ANSWERED,
+            summary=str(answer.summary),
+            data=msgspec.to_builtins(answer.data, enc_hook=str, str_keys=True),
+            cannot_prove=list(map(str, answer.cannot_prove)) or [command.spec.cannot_prove],
+            source=source,
+            next_cursor=answer.next_cursor and str(answer.next_cursor),
+        )
+    except Exception as error:
+        raise _truthful(command, call, _as_problem(command, error, budget.expired())) from None
+    return result, list(answer.attachments)
+
+
+def _truthful(command: Command, call: Call, problem: Problem) -> Problem:
+    name = command.spec.name
+    if isinstance(problem, Refused) and call.ran:
+        # A refusal promises that nothing was sent.
+        return Failed(problem.code, f"{name} stopped part-way: {problem.cause}", problem.next_step)
+    sent = bool(call.ran) or call.target.kind == Host.kind
+    if isinstance(problem, NoAnswer) and command.spec.writes and sent:
+        return may_have_run(name, problem)
+    return problem
+
+
+def _as_problem(command: Command, error: BaseException, out_of_time: bool) -> Problem:
+    name = command.spec.name
+    while isinstance(error, ExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, Problem):
+        return error
+    if out_of_time:
+        return NoAnswer(
+            "timed_out",
+            f"{name} did not finish within its time budget.",
+            "Ask a narrower question, or raise the tool's budget_s in the relay's config.",
+        )
+    log.error("%s raised an exception", name, exc_info=error)
+    return Failed(
+        "internal_error",
+        f"{name} hit a fault of its own ({type(error).__name__}: {str(error)[:200]}).",
+        "Report it, with the traceback from the agent's log.",
+    )

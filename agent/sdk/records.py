@@ -1,0 +1,37 @@
+"""What the agent itself keeps, as its built-in commands see it. Not part of the public SDK."""
+
+from collections.abc import Callable
+from datetime import timedelta
+
+from labhand.agent.sdk.call import Call, CallTarget
+from labhand.agent.sdk.host import Host
+from labhand.agent.store.audit_log import AuditLog
+from labhand.protocol.results import utc_now
+from labhand.protocol.targets import Reservation
+
+
+class AuditTrail(Host):
+    def __init__(self, call: Call, log: AuditLog) -> None:
+        super().__init__(call)
+        self.log = log
+
+
+class Booking(CallTarget):
+    """A box's reservation. It needs no connection, so a box that is down can be reserved too."""
+
+    kind = "device"
+
+    def __init__(self, call: Call, store: Callable[[str, Reservation | None], None]) -> None:
+        super().__init__(call)
+        self._store = store
+
+    def reserve(self, length: timedelta, reason: str) -> Reservation:
+        caller = self._call.caller
+        reservation = Reservation(
+            caller.person or caller.principal, utc_now() + length, str(reason)
+        )
+        self._store(self._call.target.name, reservation)
+        return reservation
+
+    def release(self) -> None:
+        self._store(self._call.target.name, None)

@@ -1,0 +1,78 @@
+"""An SQLite file with a format version, used from one thread so that the event loop never waits."""
+
+import asyncio
+import sqlite3
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+_T = TypeVar("_T")
+
+
+class StoreError(Exception):
+    """The text names the file and what is wrong with it."""
+
+
+class Database:
+    """Opens on first use. `migrations[n]` holds the statements that take format n to n + 1."""
+
+    def __init__(self, path: Path, migrations: Sequence[Sequence[str]]) -> None:
+        self.path = path
+        self._migrations = migrations
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix=path.stem)
+        self._connection: sqlite3.Connection | None = None
+
+    async def run(self, work: Callable[[sqlite3.Connection], _T]) -> _T:
+        """As one transaction: on disk when this returns, and undone if it raises."""
+        return await asyncio.get_running_loop().run_in_executor(self._thread, self._run, work)
+
+    async def close(self) -> None:
+        await asyncio.get_running_loop().run_in_executor(self._thread, self._close)
+
+    def _run(self, work: Callable[[sqlite3.Connection], _T]) -> _T:
+        try:
+            if not self.path.exists():
+                self._close()  # Writes to a deleted file would succeed, and be lost.
+            if self._connection is None:
+                self._open()
+            assert self._connection is not None
+            with self._connection:
+                return work(self._connection)
+        except (sqlite3.Error, OSError, StoreError) as error:
+            self._close()
+            raise StoreError(f"{self.path}: {getattr(error, 'strerror', error)}") from error
+
+    def _open(self) -> None:
+        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not self.path.exists():
+            self.path.touch(mode=0o600)
+        self._connection = connection = sqlite3.connect(self.path, timeout=10)
+        if _format(connection) == 0:
+            connection.execute("PRAGMA auto_vacuum = FULL")
+        if _format(connection) != len(self._migrations):
+            self._migrate(connection)
+        connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute("PRAGMA synchronous = FULL")
+        connection.execute("PRAGMA foreign_keys = ON")
+
+    def _migrate(self, connection: sqlite3.Connection) -> None:
+        with connection:
+            # Another process may be migrating too, so the format is read again under the lock.
+            connection.execute("BEGIN IMMEDIATE")
+            found = _format(connection)
+            if found > len(self._migrations):
+                raise StoreError(f"its format, {found}, needs a newer labhand")
+            for statements in self._migrations[found:]:
+                for statement in statements:
+                    connection.execute(statement)
+            connection.execute(f"PRAGMA user_version = {len(self._migrations)}")
+
+    def _close(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
+
+
+def _format(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("PRAGMA user_version").fetchone()[0])

@@ -1,0 +1,82 @@
+"""The relay's audit trail and the hosts', read as one."""
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from labhand.agent.store.audit_log import AuditLog, Search
+from labhand.protocol.audit import AuditEntry
+from labhand.protocol.messages import Caller
+from labhand.protocol.results import ANSWERED
+from labhand.relay.relay import Relay
+
+_Row = dict[str, Any]
+_OUTCOMES = (ANSWERED, "refused", "no_answer", "failed")
+
+
+async def joined_entries(
+    relay: Relay, own: AuditLog, search: Search, host: str | None, caller: Caller
+) -> tuple[list[_Row], list[str]]:
+    """Oldest first, and the hosts whose trail could not be read.
+
+    Only a host knows its local callers, and only the relay what it turned away.
+    """
+    at_relay = [entry for _, entry in await own.search(search) if host in (None, entry.host)]
+    hosts = [host] if host else sorted(relay.fleet.hosts)
+    arguments = {
+        "target": search.target,
+        "tool": search.command,
+        "who": search.who,
+        "since": search.since and search.since.isoformat(),
+        "reads": search.reads,
+        "limit": search.limit,
+    }
+    calls = (relay.call("audit_log", arguments | {"host": name}, caller) for name in hosts)
+    at_agents, unread = [], []
+    for name, (result, _) in zip(hosts, await asyncio.gather(*calls), strict=True):
+        if result.data is None:
+            unread.append(f"What {name} recorded. {result.summary}")
+        else:
+            at_agents += msgspec.convert(result.data["entries"], list[AuditEntry])
+    if relay.link.trouble:
+        unread.append(f"What the hosts recorded. {relay.link.trouble.message}")
+    rows = sorted(_join(at_relay, at_agents), key=lambda row: datetime.fromisoformat(row["at"]))
+    return rows[-search.limit :], unread
+
+
+def _join(at_relay: list[AuditEntry], at_agents: list[AuditEntry]) -> Iterable[_Row]:
+    relayed = {entry.request_id for entry in at_relay if entry.request_id}
+    for entry in at_agents:
+        yield _row(entry, ["relay", "agent"] if _call_id(entry) in relayed else ["agent"])
+    reached = {_call_id(entry) for entry in at_agents}
+    for entry in at_relay:
+        if not entry.request_id or entry.request_id not in reached:
+            yield _row(entry, ["relay"])
+
+
+def _call_id(entry: AuditEntry) -> str:
+    """One call can make several requests, whose ids add to its own."""
+    return (entry.request_id or "").partition(".")[0]
+
+
+def _row(entry: AuditEntry, recorded_by: list[str]) -> _Row:
+    row: _Row = msgspec.to_builtins(entry)
+    del row["key"]
+    return row | {"recorded_by": recorded_by}
+
+
+async def usage(relay: Relay, own: AuditLog, since: datetime | None) -> list[_Row]:
+    """A row for every tool on offer, so that those never called stand out."""
+    counts: dict[str, Counter[str]] = defaultdict(
+        Counter, {name: Counter() for name in relay.tools}
+    )
+    for command, outcome, number in await own.usage(since):
+        counts[command][outcome] += number
+    return [
+        {"tool": name, "calls": count.total()} | {outcome: count[outcome] for outcome in _OUTCOMES}
+        for name, count in sorted(counts.items(), key=lambda item: (-item[1].total(), item[0]))
+    ]

@@ -1,0 +1,71 @@
+"""Being an MCP client: connecting over HTTP, and hearing of changes in either protocol era."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from typing import Any
+
+import httpx2
+import mcp_types as types
+from mcp import Client, StdioServerParameters
+from mcp.client.streamable_http import streamable_http_client
+from mcp.client.subscriptions import SubscriptionLost
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+
+from labhand.protocol.catalog import MAX_BUDGET_S
+
+_CONNECT_WITHIN_S = 10.0
+
+
+@asynccontextmanager
+async def connect(
+    server: str | StdioServerParameters,
+    token: str | None = None,
+    on_tools_changed: Callable[[], None] | None = None,
+    **options: Any,
+) -> AsyncIterator[Client]:
+    """`server` is a URL, or a program to start. `options` are those of the SDK's `Client`."""
+
+    async def on_message(message: object) -> None:
+        if on_tools_changed and isinstance(message, types.ToolListChangedNotification):
+            on_tools_changed()
+
+    async with AsyncExitStack() as stack:
+        transport: Any = server
+        if isinstance(server, str):
+            headers = {"Authorization": f"Bearer {token.strip()}"} if token else {}
+            timeout = httpx2.Timeout(_CONNECT_WITHIN_S, read=MAX_BUDGET_S + _CONNECT_WITHIN_S)
+            http = await stack.enter_async_context(
+                httpx2.AsyncClient(headers=headers, timeout=timeout)
+            )
+            transport = streamable_http_client(
+                server, http_client=http, max_sse_event_size=None, keep_open_on_network_error=True
+            )
+        client = await stack.enter_async_context(
+            Client(transport, message_handler=on_message, **options)
+        )
+        tools = client.server_capabilities.tools
+        modern = client.protocol_version in MODERN_PROTOCOL_VERSIONS
+        if on_tools_changed and modern and tools and tools.list_changed:
+            events = await stack.enter_async_context(client.listen(tools_list_changed=True))
+            stack.callback(asyncio.create_task(_follow(events, on_tools_changed)).cancel)
+        yield client
+
+
+async def all_tools(client: Client) -> list[types.Tool]:
+    """Never from the SDK's cache."""
+    page = await client.session.list_tools()
+    tools = list(page.tools)
+    while page.next_cursor:
+        params = types.PaginatedRequestParams(cursor=page.next_cursor)
+        page = await client.session.list_tools(params=params)
+        tools += page.tools
+    return tools
+
+
+async def _follow(events: Any, on_change: Callable[[], None]) -> None:
+    with suppress(SubscriptionLost):
+        async for _ in events:
+            on_change()
+    # The server has probably gone, which a fresh look will show.
+    on_change()

@@ -1,0 +1,26 @@
+"""A point in the past, as a person or a model writes it."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+from labhand.protocol.problems import Refused
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+_AGE = re.compile(r"(\d{1,5}) ?(s|sec|seconds?|m|min|minutes?|h|hours?|d|days?)(?: ago)?")
+
+
+def parse_moment(argument: str, text: str | None) -> datetime | None:
+    """An ISO time, in UTC unless it says otherwise, or an age such as 15m."""
+    if not text:
+        return None
+    if age := _AGE.fullmatch(text.strip().lower()):
+        return datetime.now(UTC) - timedelta(**{_UNITS[age[2][0]]: int(age[1])})
+    try:
+        moment = datetime.fromisoformat(text.strip())
+    except ValueError:
+        raise Refused(
+            "bad_argument",
+            f"the argument {argument!r} is neither a time nor an age: {text[:50]!r}.",
+            "Give an ISO time such as 2026-01-31T18:00:00Z, or an age such as 90s, 15m, 2h or 1d.",
+        ) from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -1,0 +1,81 @@
+"""JWTs from the company's identity provider."""
+
+import asyncio
+import time
+from typing import Any
+
+import httpx2
+import jwt
+
+from labhand.relay.auth.identity import BadToken, Identity
+from labhand.relay.config import OidcSettings, require_https
+
+# No shared-secret algorithm: with one, the issuer's public key would sign.
+_ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "EdDSA"]
+_KEYS_GOOD_FOR_S = 600.0
+_REFETCH_AT_MOST_EVERY_S = 2.0
+_LEEWAY_S = 30
+
+
+class Oidc:
+    def __init__(self, settings: OidcSettings) -> None:
+        self._settings = settings
+        self._keys: dict[str | None, jwt.PyJWK] = {}
+        self._fetched_at = self._tried_at = float("-inf")
+        self._trouble = "it is signed by a key that the issuer does not publish"
+        self._fetching = asyncio.Lock()
+
+    async def verify(self, token: str) -> Identity:
+        try:
+            key = await self._key(jwt.get_unverified_header(token).get("kid"))
+            claims = jwt.decode(
+                token,
+                key.key,
+                _ALGORITHMS,
+                issuer=self._settings.issuer,
+                audience=self._settings.audience,
+                leeway=_LEEWAY_S,
+                options={"require": ["exp", "iss", "aud", "sub"]},
+            )
+        except (jwt.PyJWTError, TypeError) as error:
+            raise BadToken(str(error).lower()) from error
+        principal = self._principal(claims)
+        return Identity(principal, principal in self._settings.delegates)
+
+    def _principal(self, claims: dict[str, Any]) -> str:
+        client = claims.get("client_id") or claims.get("azp")
+        name = claims.get(self._settings.name_claim)
+        # A token that a client got for itself names no person.
+        if not name or claims["sub"] == client:
+            return f"service:{client if claims['sub'] == client else claims['sub']}"
+        if claims.get("email_verified") in (False, "false") and name == claims.get("email"):
+            raise BadToken("the issuer has not verified its email address")
+        return f"human:{name}"
+
+    async def _key(self, key_id: str | None) -> jwt.PyJWK:
+        if key_id not in self._keys or time.monotonic() - self._fetched_at > _KEYS_GOOD_FOR_S:
+            async with self._fetching:
+                # Made-up key ids must not turn the relay against the issuer.
+                if time.monotonic() - self._tried_at > _REFETCH_AT_MOST_EVERY_S:
+                    await self._fetch()
+                    self._tried_at = time.monotonic()
+        if key_id not in self._keys:
+            raise BadToken(self._trouble)
+        return self._keys[key_id]
+
+    async def _fetch(self) -> None:
+        """If the issuer is down, the keys that we have stay in use."""
+        try:
+            async with httpx2.AsyncClient(timeout=5) as http:
+                url = self._settings.jwks_url
+                if url is None:
+                    about = f"{self._settings.issuer.rstrip('/')}/.well-known/openid-configuration"
+                    url = (await http.get(about)).raise_for_status().json()["jwks_uri"]
+                    require_https(url)
+                keys = jwt.PyJWKSet.from_dict((await http.get(url)).raise_for_status().json())
+        except (httpx2.HTTPError, jwt.PyJWTError, ValueError, KeyError, TypeError) as error:
+            self._trouble = f"the issuer's keys cannot be fetched: {error!r}"
+            return
+        self._keys = {key.key_id: key for key in keys.keys}
+        self._fetched_at = time.monotonic()
+        self._trouble = "it is signed by a key that the issuer does not publish"

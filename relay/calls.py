@@ -1,0 +1,141 @@
+"""A tool call's way through the relay: check, route, record, confirm, ask."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+from labhand.protocol.audit import AuditEntry
+from labhand.protocol.channel import new_id
+from labhand.protocol.messages import (
+    NEEDS_CONFIRMATION,
+    Caller,
+    Confirmation,
+    confirmation_question,
+)
+from labhand.protocol.problems import Problem, Refused
+from labhand.protocol.results import Attachment, Result, Source
+from labhand.protocol.selectors import Selector
+from labhand.protocol.targets import Target
+from labhand.relay import fan_out
+from labhand.relay.config import AccessRule
+from labhand.relay.exchange import Exchange, OnProgress, Question
+from labhand.relay.fleet import Host
+from labhand.relay.routing import route, take_text
+from labhand.relay.tools import Tool
+from labhand.relay.view import View
+
+Ending = tuple[Result, Sequence[Attachment]]
+Confirm = Callable[[str], Awaitable[bool]]
+
+
+class Recorder(Protocol):
+    def record(self, entry: AuditEntry) -> None: ...
+
+    async def record_first(self, entry: AuditEntry) -> None:
+        """Returns once the entry is on disk. Raises `Refused` if it cannot be."""
+
+
+@dataclass(frozen=True)
+class Clearance:
+    """What the way in allows a caller. Whoever runs the relay's own process has no limits."""
+
+    rules: Sequence[AccessRule] = ()
+    check: Callable[[bool], None] = lambda writes: None
+    """Raises `Refused` to stop a call."""
+
+
+@dataclass
+class Call:
+    name: str
+    arguments: dict[str, Any]
+    caller: Caller
+    on_progress: OnProgress
+    confirm: Confirm | None
+    confirm_first: bool
+    """The caller has been asked already, so `confirm` has the answer at hand."""
+    entry: AuditEntry
+    source: Source = field(default_factory=Source)
+
+
+class Router:
+    def __init__(self, exchange: Exchange, audit: Recorder) -> None:
+        self._exchange = exchange
+        self._audit = audit
+        self._pages = fan_out.Pages()
+
+    async def forward(self, call: Call, tool: Tool, view: View) -> Ending:
+        arguments = dict(call.arguments)
+        question = Question(
+            id=call.entry.request_id or new_id(),
+            caller=call.caller,
+            command=call.name,
+            arguments=arguments,
+            writes=tool.spec.writes,
+            budget_s=tool.spec.budget_for(arguments, tool.settings.budget_s),
+        )
+        if "select" in arguments:
+            return await self._fan_out(call, tool, view, question), ()
+        host, target = route(view, call.name, tool.spec.target, arguments)
+        call.source.host = call.entry.host = host.name
+        if target is not None:
+            call.source.device = call.entry.target = target.name
+            call.entry.alias = target.alias
+        call.entry.arguments = arguments
+        question = replace(question, on_progress=call.on_progress)
+        if not question.writes:
+            return await self._ask(host, target, question)
+        await self._audit.record_first(call.entry)
+        return await self._write(call, host, target, question)
+
+    async def _write(
+        self, call: Call, host: Host, target: Target | None, question: Question
+    ) -> Ending:
+        """Only the agent knows its grants, so it is the one to say that a person must confirm."""
+        person = call.caller.person
+        if call.confirm is None or person is None:
+            return await self._ask(host, target, question)
+        if not call.confirm_first:
+            result, attachments = await self._ask(host, target, question)
+            if (result.outcome, result.code) != (Refused.outcome, NEEDS_CONFIRMATION):
+                return result, attachments
+        place = f"{host.name}/{target.names[-1]}" if target else host.name
+        if not await call.confirm(confirmation_question(call.name, place, question.arguments)):
+            raise Refused("declined", f"{person} did not confirm it.", "Do not ask again unbidden.")
+        call.entry.confirmed_by = person
+        confirmation = Confirmation(person, new_id())
+        confirmed = replace(question, id=f"{question.id}.confirmed", confirmation=confirmation)
+        return await self._ask(host, target, confirmed)
+
+    async def _fan_out(self, call: Call, tool: Tool, view: View, question: Question) -> Result:
+        arguments = question.arguments
+        if not tool.spec.fans_out or "device" in arguments:
+            cause = "`select` is for reads of a device, and goes in place of `device`."
+            raise Refused("bad_argument", cause, "Give one of the two; a write takes `device`.")
+        selector = Selector.parse(arguments.pop("select"))
+        selector.host = take_text(arguments, "host") or selector.host
+        if cursor := take_text(arguments, "cursor"):
+            return self._pages.following(call.caller, cursor)
+        boxes, unsure = fan_out.select_boxes(view, selector)
+        deadline = time.monotonic() + question.budget_s
+
+        async def ask(number: int, box: fan_out.Box) -> Result:
+            left_s = max(0.0, deadline - time.monotonic())
+            try:
+                part = replace(question, id=f"{question.id}.{number}", budget_s=left_s)
+                return (await self._ask(*box, part))[0]
+            except Problem as problem:
+                return Result.from_problem(problem, Source())
+
+        results = await fan_out.ask_all(boxes, ask, call.on_progress)
+        grouped = await asyncio.to_thread(fan_out.group, results, tool.spec.volatile, unsure)
+        return self._pages.first(call.caller, grouped)
+
+    async def _ask(self, host: Host, target: Target | None, question: Question) -> Ending:
+        if not host.online:
+            raise host.offline()
+        reply = await self._exchange.ask(host, target.name if target else None, question)
+        # The signature proves the host; its own word for it would not.
+        reply.result.source.host = host.name
+        return reply.result, reply.attachments

@@ -1,0 +1,99 @@
+"""Asking the caller's person to confirm a write, by elicitation, in both protocol eras."""
+
+import asyncio
+import time
+from typing import Any
+
+import mcp_types as types
+from mcp import MCPError
+from mcp.server.context import ServerRequestContext
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+
+from labhand.protocol.channel import new_id
+from labhand.protocol.messages import NEEDS_CONFIRMATION, Caller
+from labhand.protocol.problems import Refused
+
+GOOD_FOR_S = 300.0
+_MAX_OPEN = 10_000
+_KEY = "confirm"
+_FORM = {
+    "type": "object",
+    "properties": {_KEY: {"type": "boolean", "title": "Go ahead"}},
+    "required": [_KEY],
+}
+
+
+class OpenQuestions:
+    """The questions that modern clients have yet to answer. Each can be answered once."""
+
+    def __init__(self) -> None:
+        self._open: dict[str, tuple[Caller, str, float]] = {}
+
+    def put(self, caller: Caller, question: str) -> str:
+        nonce = new_id()
+        self._open[nonce] = (caller, question, time.monotonic() + GOOD_FOR_S)
+        if len(self._open) > _MAX_OPEN:
+            del self._open[next(iter(self._open))]
+        return nonce
+
+    def take(self, nonce: str, caller: Caller, question: str) -> None:
+        asked = self._open.pop(nonce, None)
+        if asked is None or asked[:2] != (caller, question) or time.monotonic() > asked[2]:
+            cause = "the confirmation is used up, has expired, or was for another call."
+            raise Refused("bad_confirmation", cause, "Call again, and confirm afresh.")
+
+
+class Confirmer:
+    """For one call. If `input_required` is set afterwards, it is what the client must get."""
+
+    def __init__(
+        self,
+        context: ServerRequestContext[Any],
+        params: types.CallToolRequestParams,
+        caller: Caller,
+        questions: OpenQuestions,
+    ) -> None:
+        self.input_required: types.InputRequiredResult | None = None
+        self._context = context
+        self._params = params
+        self._caller = caller
+        self._questions = questions
+
+    @property
+    def can_ask(self) -> bool:
+        capabilities = self._context.session.client_capabilities
+        elicitation = capabilities.elicitation if capabilities else None
+        # A client that names no mode has forms.
+        has_forms = elicitation and (elicitation.form is not None or elicitation.url is None)
+        return bool(has_forms) or self.has_answer
+
+    @property
+    def has_answer(self) -> bool:
+        return self._params.request_state is not None
+
+    async def __call__(self, question: str) -> bool:
+        if self._params.request_state is not None:
+            self._questions.take(self._params.request_state, self._caller, question)
+            return _is_yes((self._params.input_responses or {}).get(_KEY))
+        if self._context.protocol_version not in MODERN_PROTOCOL_VERSIONS:
+            return await self._ask_now(question)
+        form = types.ElicitRequestFormParams(message=question, requested_schema=_FORM)
+        self.input_required = types.InputRequiredResult(
+            input_requests={_KEY: types.ElicitRequest(params=form)},
+            request_state=self._questions.put(self._caller, question),
+        )
+        raise Refused(NEEDS_CONFIRMATION, "the caller is being asked to confirm it.", "")
+
+    async def _ask_now(self, question: str) -> bool:
+        try:
+            async with asyncio.timeout(GOOD_FOR_S):
+                session, request_id = self._context.session, self._context.request_id
+                return _is_yes(await session.elicit_form(question, _FORM, request_id))
+        except (MCPError, TimeoutError):
+            return False
+
+
+def _is_yes(answer: object) -> bool:
+    if not isinstance(answer, types.ElicitResult) or answer.action != "accept":
+        return False
+    return (answer.content or {}).get(_KEY, True) is True

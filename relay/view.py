@@ -1,0 +1,73 @@
+"""The part of the fleet that one caller may see."""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+
+from msgspec.structs import replace
+
+from labhand.protocol.messages import Caller
+from labhand.protocol.targets import Target
+from labhand.relay.config import AccessRule
+from labhand.relay.fleet import Fleet, Host
+
+
+class View:
+    """With no rules it is the whole fleet. A delegate sees what both it and its person may."""
+
+    def __init__(self, fleet: Fleet, rules: Sequence[AccessRule], caller: Caller) -> None:
+        self._fleet = fleet
+        principals = filter(None, (caller.principal, caller.on_behalf_of)) if rules else ()
+        self._rule_sets = [
+            [rule for rule in rules if _matches(principal, rule.who)] for principal in principals
+        ]
+
+    @property
+    def is_limited(self) -> bool:
+        return bool(self._rule_sets)
+
+    def hosts(self) -> list[Host]:
+        return self._visible(self._fleet.hosts.values())
+
+    def host(self, name: str) -> Host | None:
+        found = self._fleet.hosts.get(name)
+        return self._restricted(found) if found else None
+
+    def hosts_with(self, target_name: str) -> list[Host]:
+        return self._visible(self._fleet.hosts_with(target_name))
+
+    def sees_all_of(self, host: Host) -> bool:
+        """A host's own tools, such as its audit trail, speak of every box on it."""
+        return all(any(not rule.labels for rule in rules) for rules in self._rules_on(host))
+
+    def _visible(self, hosts: Iterable[Host]) -> list[Host]:
+        return list(filter(None, map(self._restricted, hosts)))
+
+    def _rules_on(self, host: Host) -> list[list[AccessRule]]:
+        return [
+            [rule for rule in rules if _matches(host.name, rule.hosts)] for rules in self._rule_sets
+        ]
+
+    def _restricted(self, host: Host) -> Host | None:
+        if self.sees_all_of(host):
+            return host
+        rule_sets = self._rules_on(host)
+        if not all(rule_sets):
+            return None
+        boxes = [
+            target
+            for target in host.presence.targets
+            if all(any(_has_labels(target, rule) for rule in rules) for rules in rule_sets)
+        ]
+        names = {name for box in boxes for name in box.names}
+        consoles = [target for target in host.presence.targets if target.belongs_to in names]
+        presence = replace(host.presence, targets=boxes + consoles, notices=[])
+        return dataclasses.replace(host, presence=presence)
+
+
+def _has_labels(target: Target, rule: AccessRule) -> bool:
+    return all(target.labels.get(key) == str(value) for key, value in rule.labels.items())
+
+
+def _matches(name: str, patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)

@@ -1,0 +1,110 @@
+import json
+import shutil
+import subprocess
+import tarfile
+import tomllib
+
+from cryptography import x509
+
+from support.processes import agent_process, free_port, run, wait_for
+from support.site import running_site
+
+
+def answers(site):
+    done = run("labhand", "call", "audit_log", "--config", site.lab.relay_config)
+    return done.returncode == 0
+
+
+def test_a_public_name_is_in_the_certificates_configs_and_units(tmp_path):
+    lab = tmp_path / "a lab"
+    assert (
+        run("labhand", "init", lab, "--public-name", "lab.example.com", "--websockets").returncode
+        == 0
+    )
+    for certificate in ("broker/broker.crt", "keys/https.crt"):
+        parsed = x509.load_pem_x509_certificate((lab / certificate).read_bytes())
+        names = parsed.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+        assert "lab.example.com" in names.get_values_for_type(x509.DNSName)
+    config = tomllib.loads((lab / "relay.toml").read_text())
+    assert config["broker"]["address"] == "lab.example.com:8883"
+    assert config["http"]["url"] == "https://lab.example.com:8443/mcp"
+    assert "listener 443\nprotocol websockets" in (lab / "broker/mosquitto.conf").read_text()
+    units = [shutil.copy(unit, tmp_path) for unit in (lab / "services").iterdir()]
+    done = subprocess.run(["systemd-analyze", "verify", *units], capture_output=True, check=False)
+    assert (len(units), done.returncode, done.stderr) == (2, 0, b"")
+
+
+def test_a_host_can_dial_out_over_websockets(tmp_path):
+    port = free_port()
+    with running_site(tmp_path, "--websockets", port) as site:
+        config = site.lab.enroll("lab-a", site.adb.address, options=["--websockets"])
+        assert f'"localhost:{port}"' in config.read_text()
+        site.agent(config)
+        client = site.client()
+        wait_for(lambda: client.call("device_info", device="healthy")["outcome"] == "answered")
+
+
+def test_renewal_locks_nobody_out(site):
+    config = site.lab.enroll("lab-a", None)
+    certificate = site.lab.folder / "lab/broker/broker.crt"
+    before = certificate.read_text(), (config.parent / "keys/tls.crt").read_text()
+    bundle = site.lab.folder / "renewed.tar.gz"
+    with agent_process(config):
+        site.lab.labhand("renew")
+        site.lab.labhand("renew", "lab-a", "--output", bundle)
+        site.broker.terminate()
+        site.broker.wait()
+        site.enter(site.lab.broker())
+        wait_for(lambda: answers(site), "the host with its old keys")
+    with tarfile.open(bundle) as archive:
+        keys = [member for member in archive if "/keys/" in member.name]
+        archive.extractall(site.lab.folder, keys, filter="data")
+    assert certificate.read_text() != before[0]
+    assert (config.parent / "keys/tls.crt").read_text() != before[1]
+    site.agent(config)
+    wait_for(lambda: answers(site), "the host with its new keys")
+
+
+def test_rotating_the_relays_key_loses_no_call_and_ends_the_old_key(site):
+    config = site.lab.enroll("lab-a", None)
+    site.agent(config)
+    site.configure_relay("[tools.host_info]\nbudget_s = 1")
+    old_relay = site.client()
+    wait_for(old_relay.online)
+
+    def spread():
+        shutil.copy(site.lab.folder / "lab/keys/relays.pub", config.parent / "keys")
+        assert run("labhand-agent", "reload", "--config", config).returncode == 0
+
+    site.lab.labhand("rotate-key")
+    spread()
+    site.lab.labhand("rotate-key", "--finish")
+    assert old_relay.call("audit_log")["outcome"] == "answered"
+    assert answers(site)
+    spread()
+    assert old_relay.call("host_info")["error"]["code"] == "host_silent"
+    assert answers(site)
+
+
+def test_hosts_that_lag_are_flagged_and_two_hosts_can_be_compared(site):
+    site.agent(site.lab.enroll("new", site.adb.address, plugins=["probes"]))
+    site.agent(site.lab.enroll("old", None, plugins=["older_release"]))
+
+    def hosts():
+        return json.loads(site.lab.labhand("hosts", "--json"))["data"]["hosts"]
+
+    wait_for(
+        lambda: [(row["host"], row["lags"]) for row in hosts()] == [("new", False), ("old", True)]
+    )
+    compared = json.loads(site.lab.labhand("capabilities", "--diff", "new", "old", "--json"))
+    rows = compared["data"]["differences"]
+    assert {"command": "faulty", "new": "yes", "old": "no"} in rows
+    assert {"command": "device_info", "new": "yes", "old": "no (unavailable)"} in rows
+    assert {"command": "picture padding=", "new": "yes", "old": "no"} in rows
+    assert "audit_log" not in [row["command"] for row in rows]
+
+    arguments = ["host=old", "size=1", "padding=x", "--config", site.lab.relay_config]
+    assert (
+        "no argument 'padding' on old (agent 0.0.9)"
+        in run("labhand", "call", "picture", *arguments).stderr
+    )
