@@ -49,10 +49,19 @@ class Box:
     def state(self) -> str:
         return states.UNRESPONSIVE if self._silent else self.listed_state
 
-    async def run(self, argv: Argv, max_bytes: int, sending: Callable[[], None]) -> shell.Output:
-        """Has no deadline of its own: cancelling it ends the program on the device."""
+    async def run(
+        self,
+        argv: Argv,
+        max_bytes: int,
+        sending: Callable[[], None],
+        sink: shell.Sink | None = None,
+    ) -> shell.Output:
+        """Has no deadline of its own: cancelling it ends the program on the device.
+
+        A `sink` takes stdout as it arrives, except from a device without shell v2.
+        """
         async with self._slots:
-            return await self._run(argv, max_bytes, sending)
+            return await self._run(argv, max_bytes, sending, sink)
 
     def start_check(self) -> asyncio.Task[None]:
         """Ask for the device's properties, to learn what it is and whether it answers at all."""
@@ -84,7 +93,13 @@ class Box:
         finally:
             giving_up.cancel()
 
-    async def _run(self, argv: Argv, max_bytes: int, sending: Callable[[], None]) -> shell.Output:
+    async def _run(
+        self,
+        argv: Argv,
+        max_bytes: int,
+        sending: Callable[[], None],
+        sink: shell.Sink | None = None,
+    ) -> shell.Output:
         sent = False
         try:
             if self._has_shell_v2 is None:
@@ -94,8 +109,10 @@ class Box:
                 await connection.request(f"host:transport:{self.serial}")
                 sending()
                 sent = True
-                run = shell.run_v2 if self._has_shell_v2 else shell.run_plain
-                output = await run(connection, argv, max_bytes)
+                if self._has_shell_v2:
+                    output = await shell.run_v2(connection, argv, max_bytes, sink)
+                else:
+                    output = await shell.run_plain(connection, argv, max_bytes)
         except AdbRefusal as refusal:
             raise self._explain(str(refusal)) from refusal
         except (EOFError, ConnectionError) as error:

@@ -3,6 +3,7 @@
 import asyncio
 import re
 import secrets
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from labhand.agent.adb.server import AdbConnection
@@ -10,6 +11,9 @@ from labhand.agent.quoting import Argv
 
 _STDOUT, _STDERR, _EXIT, _CLOSE_STDIN = 1, 2, 3, 4
 _READ_BYTES = 256 * 1024
+_MOST_HELD_BYTES = 32 * 1024 * 1024
+
+Sink = Callable[[bytes], Awaitable[None]]
 
 
 @dataclass(frozen=True)
@@ -27,19 +31,24 @@ class Output:
 
     @property
     def text(self) -> str:
-        return _as_text(self.stdout)
+        return as_text(self.stdout)
 
     @property
     def error_text(self) -> str:
-        return _as_text(self.stderr)
+        return as_text(self.stderr)
 
 
-def _as_text(printed: bytes) -> str:
+def as_text(printed: bytes) -> str:
     return printed.decode(errors="replace").replace("\r\n", "\n")
 
 
-async def run_v2(connection: AdbConnection, argv: Argv, max_bytes: int) -> Output:
-    """Raises `EOFError` if the stream ends before the exit code: a part must not pass for all."""
+async def run_v2(
+    connection: AdbConnection, argv: Argv, max_bytes: int, sink: Sink | None = None
+) -> Output:
+    """Raises `EOFError` if the stream ends before the exit code: a part must not pass for all.
+
+    With a `sink`, stdout goes there as it arrives, and is not kept.
+    """
     await connection.request(f"shell,v2,raw:{argv.line}")
     # A program that reads its input would otherwise wait for ever.
     connection.writer.write(bytes([_CLOSE_STDIN, 0, 0, 0, 0]))
@@ -52,8 +61,12 @@ async def run_v2(connection: AdbConnection, argv: Argv, max_bytes: int) -> Outpu
             exit_code = (await connection.reader.readexactly(1))[0]
             return Output(bytes(stdout), bytes(stderr), exit_code)
         content = await connection.reader.readexactly(min(length, room))
-        if stream in (_STDOUT, _STDERR):
-            (stdout if stream == _STDOUT else stderr).extend(content)
+        if stream == _STDOUT and sink:
+            await sink(content)
+        elif stream == _STDOUT:
+            stdout.extend(content)
+        elif stream == _STDERR and len(stderr) < _MOST_HELD_BYTES:
+            stderr.extend(content)
         if length > room:
             return Output(bytes(stdout), bytes(stderr), None, truncated=True)
         room -= length
@@ -65,6 +78,7 @@ async def run_plain(connection: AdbConnection, argv: Argv, max_bytes: int) -> Ou
     A marker printed after the program gives the exit code and proves that nothing was cut off.
     Its line end shows whether the terminal turned each LF into CRLF, which can be undone exactly.
     """
+    max_bytes = min(max_bytes, _MOST_HELD_BYTES)
     marker = f"labhand{secrets.token_hex(4)}"
     await connection.request(f"shell:{argv.line}; echo {marker}:$?")
     # Translation can double the size.

@@ -7,7 +7,7 @@ from labhand.agent.android.package_dump import FIRST_APP_UID
 from labhand.agent.android.processes import Processes, package_of
 
 # Where the log has no uid column, only the tag tells that the system wrote a line.
-_SYSTEM_TAGS = frozenset(
+SYSTEM_TAGS = frozenset(
     {
         "ActivityManager",
         "ActivityTaskManager",
@@ -44,7 +44,7 @@ class AppLines:
         process = self._processes.name_of(entry)
         if process and package_of(process) == self._package and not self._by_other_app(entry):
             return True
-        by_system = entry.tag in _SYSTEM_TAGS if entry.uid is None else entry.uid < FIRST_APP_UID
+        by_system = entry.tag in SYSTEM_TAGS if entry.uid is None else entry.uid < FIRST_APP_UID
         return by_system and self._mention.search(entry.message) is not None
 
     def _by_other_app(self, entry: Entry) -> bool:

@@ -55,7 +55,7 @@ def parse_clock(text: str, true_now_ms: int) -> Clock:
     """Read the output of `date` with `DATE_FORMAT`."""
     date = _DATE.fullmatch(text.strip())
     if not date:
-        raise Unreadable("date", "is not a time and a zone" if text.strip() else "is blank", text)
+        raise Unreadable("date", "is not a time and a zone", text)
     box_ms = int(date[1]) * 1000
     zone_ms = (int(date[3]) * 60 + int(date[4])) * (60_000 if date[2] == "+" else -60_000)
     ahead_ms = box_ms + 500 - true_now_ms

@@ -1,6 +1,7 @@
 """The intent filters in a package dump's Activity Resolver Table."""
 
 import re
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
@@ -8,6 +9,8 @@ from labhand.agent.android.outline import Node
 from labhand.agent.android.unreadable import Unreadable
 
 MAIN = "android.intent.action.MAIN"
+VIEW = "android.intent.action.VIEW"
+DEFAULT = "android.intent.category.DEFAULT"
 TV_LAUNCHER = "android.intent.category.LEANBACK_LAUNCHER"
 PHONE_LAUNCHER = "android.intent.category.LAUNCHER"
 
@@ -20,6 +23,10 @@ class Authority(Struct, frozen=True):
     host: str
     port: int | None
     is_suffix: bool
+
+    def takes(self, lower_case_host: str) -> bool:
+        own = self.host.lower()
+        return lower_case_host.endswith(own) if self.is_suffix else lower_case_host == own
 
     def __str__(self) -> str:
         port = "" if self.port is None else f":{self.port}"
@@ -39,7 +46,7 @@ class IntentFilter(Struct):
 
     activity: str
     detailed: bool
-    line: str
+    line: str = ""
     actions: list[str] = []
     categories: list[str] = []
     schemes: list[str] = []
@@ -49,10 +56,24 @@ class IntentFilter(Struct):
     mime_types: list[str] = []
     auto_verify: bool = False
     has_uri_groups: bool = False
+    disabled: bool = False
+
+    def __str__(self) -> str:
+        """In brief, such as `.Watch https://tv.example.com PREFIX: /watch/`."""
+        hosts = f"//{_some(self.authorities)}" if self.authorities else ""
+        patterns = _some(self.scheme_specific_parts or self.paths)
+        return f"{self.activity} {_some(self.schemes)}:{hosts} {patterns}".rstrip()
 
 
-def read_filters(table: Node) -> list[IntentFilter]:
-    """Every filter of every section, once: the table repeats a filter under each of its keys."""
+def _some(items: Sequence[object]) -> str:
+    return "|".join(map(str, items[:2])) + (f"|+{len(items) - 2}" if len(items) > 2 else "")
+
+
+def read_filters(table: Node) -> Iterator[IntentFilter]:
+    """Every filter of every section, once: the table repeats a filter under each of its keys.
+
+    One without details is complete only when the last has been read.
+    """
     filters: dict[tuple[str, str | None], IntentFilter] = {}
     for section in table.children:
         for key in section.children:
@@ -63,9 +84,9 @@ def read_filters(table: Node) -> list[IntentFilter]:
                 identity = (named[1], named[2])
                 if identity not in filters:
                     filters[identity] = _read_filter(named[1], entry)
+                    yield filters[identity]
                 if not filters[identity].detailed:
                     _note_key(filters[identity], section.line, key.line.removesuffix(":"))
-    return list(filters.values())
 
 
 def _read_filter(activity: str, entry: Node) -> IntentFilter:

@@ -16,7 +16,7 @@ LEVELS = "VDIWEF"
 _QUERY = "logcat"
 _LINE = re.compile(
     r"^(?: *(?:(\d{1,11})|((?:\d{4}-)?\d\d-\d\d \d\d:\d\d:\d\d))\.(\d{3})\d*"
-    r" +(?:(\w+):? +)??(\d+) +(\d+) ([VDIWEFA]) (.*?):(?: |\r*$)(.*)|(.+))",
+    r" +(?:(\w{1,40}):? +)??(\d{1,9}) +(\d{1,9}) ([VDIWEFA]) (.*?):(?: |\r*$)(.*)|(.+))",
     re.MULTILINE,
 )
 _BANNER = "--------- "
@@ -46,39 +46,60 @@ class Entry(Struct, frozen=True, gc=False):
         return f"{clock.utc(self.time_ms)} {self.pid} {self.level} {said}"
 
 
-def parse_log(text: str, clock: Clock) -> Iterator[Entry]:
-    """Yield entries one by one, so that a caller can pause. A fault may be raised at the end.
+def quotation(time_ms: int, pid: int, source: str, text: str) -> Entry:
+    """A dated line from a dump, to stand beside the log's. It has no level."""
+    return Entry(time_ms, None, pid, pid, "-", source, text)
 
-    Only logcat's banners with nothing under them are an empty log.
-    """
-    if not text or text.isspace():
-        advice = "The log was just cleared, or logging is off. Repeat the problem and ask again."
-        raise Unreadable(_QUERY, "is blank", next_step=advice)
-    from_local = lru_cache(maxsize=64)(clock.from_local)
-    recognised, first_stray = False, ""
-    for line in _LINE.finditer(text):
-        epoch, local, millis, uid, pid, tid, level, tag, message, stray = line.groups()
-        second = None if stray else int(epoch) * 1000 if epoch else from_local(local)
-        if second is not None:
-            recognised = True
-            yield Entry(
-                second + int(millis),
-                app_id(uid) if uid else None,
-                int(pid),
-                int(tid),
-                "F" if level == "A" else level,
-                tag.rstrip(),
-                message.rstrip("\r"),
+
+class LogParser:
+    """Feed it whole lines. Only logcat's banners with nothing under them are an empty log."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._from_local = lru_cache(maxsize=64)(clock.from_local)
+        self._recognised = False
+        self._first_stray = ""
+        self._ending = ""
+
+    def feed(self, text: str) -> Iterator[Entry]:
+        if text.strip():
+            self._ending = text
+        for line in _LINE.finditer(text):
+            epoch, local, millis, uid, pid, tid, level, tag, message, stray = line.groups()
+            second = None if stray else int(epoch) * 1000 if epoch else self._from_local(local)
+            if second is not None:
+                self._recognised = True
+                yield Entry(
+                    second + int(millis),
+                    app_id(uid) if uid else None,
+                    int(pid),
+                    int(tid),
+                    "F" if level == "A" else level,
+                    tag.rstrip(),
+                    message.rstrip("\r"),
+                )
+            elif _BROKE_OFF.match(line[0]):
+                raise Unreadable(_QUERY, "stops early, with", line[0])
+            elif not self._first_stray and not line[0].startswith(_BANNER):
+                # Vendors print warnings of their own above a good log.
+                self._first_stray = line[0].strip()
+
+    def finish(self) -> None:
+        """Raises unless what was fed is a whole log."""
+        if not self._ending:
+            advice = (
+                "The log was just cleared, or logging is off. Repeat the problem and ask again."
             )
-        elif _BROKE_OFF.match(line[0]):
-            raise Unreadable(_QUERY, "stops early, with", line[0])
-        elif not first_stray and not line[0].startswith(_BANNER):
-            # Vendors print warnings of their own above a good log.
-            first_stray = line[0].strip()
-    if first_stray and not recognised:
-        raise Unreadable(_QUERY, "is not a log in threadtime format", first_stray)
-    if not text.endswith("\n"):
-        raise cut_off(_QUERY, text[-2000:])
+            raise Unreadable(_QUERY, "is blank", next_step=advice)
+        if self._first_stray and not self._recognised:
+            raise Unreadable(_QUERY, "is not a log in threadtime format", self._first_stray)
+        if not self._ending.endswith("\n"):
+            raise cut_off(_QUERY, self._ending[-2000:])
+
+
+def parse_log(text: str, clock: Clock) -> Iterator[Entry]:
+    parser = LogParser(clock)
+    yield from parser.feed(text)
+    parser.finish()
 
 
 @lru_cache(maxsize=1024)

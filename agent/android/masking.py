@@ -12,18 +12,23 @@ _SECRET_NAME = (
     r"|(?:auth_?|device_?|user_?)?code|hdnts|hdnea"
 )
 # Group 1 of each pattern stays. The percent forms catch a link nested in another link's query.
+_PARAMETER = re.compile(
+    rf"((?:[?&#;]|%3F|%26)(?:{_SECRET_NAME})(?:=|%3D))[^&#\s\"]+", re.IGNORECASE
+)
+# Each after what a text must hold to be worth searching: most lines of a log hold none.
 _SECRETS = (
-    re.compile(rf"((?:[?&#;]|%3F|%26)(?:{_SECRET_NAME})(?:=|%3D))[^&#\s\"]+", re.IGNORECASE),
-    re.compile(r"(://[^/\s:@]{0,100}:)[^/\s@]{1,200}(?=@)"),
-    re.compile(r"(\bBearer )[\w.~+/=-]{8,}"),
-    re.compile(r"()(?<![\w-])eyJ[\w-]{5,}\.[\w-]{5,}\.[\w-]*"),
+    (("=", "%3"), _PARAMETER),
+    (("@",), re.compile(r"(://[^/\s:@]{0,100}:)[^/\s@]{1,200}(?=@)")),
+    (("Bearer ",), re.compile(r"(\bBearer )[\w.~+/=-]{8,}")),
+    (("eyJ",), re.compile(r"()(?<![\w-])eyJ[\w-]{5,}\.[\w-]{5,}\.[\w-]*")),
 )
 
 
 def mask_secrets(text: str) -> str:
     """Mask URI parameters named like credentials, passwords in URIs, bearer tokens and JWTs."""
-    for secret in _SECRETS:
-        text = secret.sub(rf"\g<1>{MASK}", text)
+    for signs, secret in _SECRETS:
+        if any(map(text.__contains__, signs)):
+            text = secret.sub(rf"\g<1>{MASK}", text)
     return text
 
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from labhand.agent.android.unreadable import reject_errors
+from labhand.agent.android.unreadable import reject_service_errors
 
 
-class Node(Struct):
+class Node(Struct, gc=False):
     line: str
     children: list["Node"] = []
 
@@ -19,20 +19,28 @@ class Node(Struct):
             yield node
             yield from node.walk()
 
+    @property
+    def last_line(self) -> str:
+        return self.children[-1].last_line if self.children else self.line
 
-def outline(query: str, text: str) -> Node:
-    """Blank lines mean nothing: dumps put them both between and inside their tables."""
-    reject_errors(query, text)
-    root = Node("")
-    open_nodes = [(-1, root)]
-    for line in text.removeprefix("\ufeff").split("\n"):
-        content = line.strip()
-        if not content:
-            continue
-        depth = len(line) - len(line.lstrip())
-        while open_nodes[-1][0] >= depth:
-            open_nodes.pop()
-        node = Node(content)
-        open_nodes[-1][1].children.append(node)
-        open_nodes.append((depth, node))
-    return root
+
+class Outline:
+    """Feed it whole lines. Blank ones mean nothing: dumps put them between and inside tables."""
+
+    def __init__(self, query: str) -> None:
+        self.root = Node("")
+        self._query = query
+        self._open = [(-1, self.root)]
+
+    def feed(self, text: str) -> None:
+        reject_service_errors(self._query, text)
+        for line in text.removeprefix("\ufeff").split("\n"):
+            content = line.strip()
+            if not content:
+                continue
+            depth = len(line) - len(line.lstrip())
+            while self._open[-1][0] >= depth:
+                self._open.pop()
+            node = Node(content)
+            self._open[-1][1].children.append(node)
+            self._open.append((depth, node))

@@ -1,11 +1,13 @@
 """`dumpsys package PKG`: whether an app is there, in what state, and what it registers."""
 
 import re
+from collections.abc import Iterator
 
 from msgspec import Struct
 
+from labhand.agent.android.domains import Domains, read_domains
 from labhand.agent.android.filters import IntentFilter, read_filters
-from labhand.agent.android.outline import Node, outline
+from labhand.agent.android.outline import Node, Outline
 from labhand.agent.android.unreadable import Unreadable, cut_off
 
 _QUERY = "dumpsys package"
@@ -32,7 +34,7 @@ class UserState(Struct, frozen=True):
     suspended: bool
     stopped: bool
     disabled_by: str | None
-    disabled_components: list[str]
+    disabled_components: frozenset[str]
     line: str
 
     @property
@@ -54,6 +56,7 @@ class Package(Struct, frozen=True):
     factory_version: str | None
     users: list[UserState]
     filters: list[IntentFilter]
+    domains: Domains | None
 
     @property
     def state(self) -> UserState | None:
@@ -65,10 +68,6 @@ class Package(Struct, frozen=True):
     def installed(self) -> bool:
         return self.state is None or self.state.installed
 
-    def is_disabled(self, activity: str) -> bool:
-        full_name = self.name + activity if activity.startswith(".") else activity
-        return self.state is not None and full_name in self.state.disabled_components
-
 
 class Absent(Struct, frozen=True):
     """The package manager does not know the package; `line` is how it said so."""
@@ -76,29 +75,78 @@ class Absent(Struct, frozen=True):
     line: str
 
 
-def parse_package(text: str, name: str) -> Package | Absent:
-    dump = _sections(text)
-    heading = f"Package [{name}]"
-    packages = dump.child("Packages:")
-    block = packages.child(heading) if packages else None
-    if block is None:
-        denial = f"Unable to find package: {name}"
+class PackageDump(Outline):
+    """Feed it the dump; then read its filters, which may be thousands; then `describe` it."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(_QUERY)
+        self._name = name
+
+    @property
+    def is_blank(self) -> bool:
+        return not self.root.children
+
+    def filters(self) -> Iterator[IntentFilter]:
+        return read_filters(self._sections.child(_ACTIVITY_TABLE) or Node(""))
+
+    def describe(self, filters: list[IntentFilter]) -> Package | Absent:
+        dump, heading = self._sections, f"Package [{self._name}]"
+        packages = dump.child("Packages:")
+        block = packages.child(heading) if packages else None
+        if block is None:
+            return self._absence()
+        # An updated system app appears a second time, with the version that the firmware holds.
+        factory = (dump.child("Hidden system packages:") or Node("")).child(heading)
+        app = _read_package(self._name, block, factory, filters, read_domains(dump, self._name))
+        if not app.users and packages is dump.children[-1]:
+            raise cut_off(_QUERY, dump.last_line)
+        for found in filters:
+            full_name = app.name * found.activity.startswith(".") + found.activity
+            found.disabled = app.state is not None and full_name in app.state.disabled_components
+        return app
+
+    def salvage_link_filters(self) -> list[IntentFilter] | None:
+        """The link filters of a dump that stops early, or None unless it got past all of them."""
+        table = self._sections.child(_ACTIVITY_TABLE)
+        schemes = table.child("Schemes:") if table else None
+        if table is None or schemes is None or schemes is table.children[-1]:
+            return None
+        filters = list(read_filters(Node("", [schemes])))
+        are_own = all(f" {self._name}/" in found.line for found in filters)
+        return filters if filters and are_own else None
+
+    @property
+    def _sections(self) -> Node:
+        return self.root.child("DUMP OF SERVICE package:") or self.root
+
+    def _absence(self) -> Absent:
+        dump, denial = self._sections, f"Unable to find package: {self._name}"
+        if self.is_blank:
+            raise Unreadable(_QUERY, "is blank")
         if any(node.line == denial for node in dump.walk()):
             return Absent(denial)
-        if any(node.line.endswith("Resolver Table:") for node in dump.children) and not packages:
-            raise cut_off(_QUERY, text)
-        raise Unreadable(_QUERY, f"does not describe {name}", text)
-    users = [_read_user(node) for node in block.children if _USER.match(node.line)]
-    if not users and packages is dump.children[-1]:
-        raise cut_off(_QUERY, text)
+        has_tables = any(node.line.endswith("Resolver Table:") for node in dump.children)
+        if has_tables and not dump.child("Packages:"):
+            raise cut_off(_QUERY, dump.last_line)
+        raise Unreadable(_QUERY, f"does not describe {self._name}", self.root.children[0].line)
 
+
+def parse_package(text: str, name: str) -> Package | Absent:
+    dump = PackageDump(name)
+    dump.feed(text)
+    return dump.describe(list(dump.filters()))
+
+
+def _read_package(
+    name: str,
+    block: Node,
+    factory: Node | None,
+    filters: list[IntentFilter],
+    domains: Domains | None,
+) -> Package:
     fields = {key: value for node in block.children for key, value in _FIELD.findall(node.line)}
     flags = (_whole_value(block, "pkgFlags") or _whole_value(block, "flags") or "").split()
     uid = _number(fields.get("userId") or fields.get("appId"))
-    # An updated system app appears a second time, with the version that the firmware holds.
-    hidden = dump.child("Hidden system packages:")
-    factory = hidden.child(heading) if hidden else None
-    table = dump.child(_ACTIVITY_TABLE)
     return Package(
         name=name,
         version_name=_whole_value(block, "versionName"),
@@ -111,24 +159,10 @@ def parse_package(text: str, name: str) -> Package | Absent:
         installer=_whole_value(block, "installerPackageName"),
         updated_local=_whole_value(block, "lastUpdateTime"),
         factory_version=_whole_value(factory, "versionName") if factory else None,
-        users=users,
-        filters=read_filters(table) if table else [],
+        users=[_read_user(node) for node in block.children if _USER.match(node.line)],
+        filters=filters,
+        domains=domains,
     )
-
-
-def salvage_link_filters(text: str, name: str) -> list[IntentFilter] | None:
-    """The link filters of a dump that stops early, or None unless it got past all of them."""
-    table = _sections(text).child(_ACTIVITY_TABLE)
-    schemes = table.child("Schemes:") if table else None
-    if table is None or schemes is None or schemes is table.children[-1]:
-        return None
-    filters = read_filters(Node("", [schemes]))
-    return filters if filters and all(f" {name}/" in found.line for found in filters) else None
-
-
-def _sections(text: str) -> Node:
-    dump = outline(_QUERY, text)
-    return dump.child("DUMP OF SERVICE package:") or dump
 
 
 def _read_user(node: Node) -> UserState:
@@ -143,7 +177,7 @@ def _read_user(node: Node) -> UserState:
         suspended=fields.get("suspended") == "true",
         stopped=fields.get("stopped") == "true",
         disabled_by=caller.line.partition(": ")[2] if caller else None,
-        disabled_components=[child.line for child in components.children] if components else [],
+        disabled_components=frozenset(child.line for child in (components or Node("")).children),
         line=node.line,
     )
 

@@ -1,10 +1,12 @@
 """Which process had which pid, and when. A log outlives processes, and pids are used again."""
 
 import re
+from collections.abc import Iterable
 
 from msgspec import Struct
 
 from labhand.agent.android.logcat import Entry, app_id
+from labhand.agent.android.package_dump import FIRST_APP_UID
 from labhand.agent.android.unreadable import Unreadable
 
 _STARTED = re.compile(r"Start proc (?P<pid>\d+):(?P<name>[^/\s]+)/(?P<uid>\w+)")
@@ -16,6 +18,15 @@ _KILLED = re.compile(r"Killing (?P<pid>\d+):(?P<name>[^/\s]+)/")
 _CRASHED = re.compile(r"Process: (?P<name>[^,\s]+), PID: (?P<pid>\d+)")
 # A process may log a little before the system reports its start, and after its end.
 _SLACK_MS = 2000
+_MOST_PIDS = 10_000
+_MOST_LIVES = 8
+_SYSTEM_UIDS = {0: "root", 1000: "system", 2000: "shell"}
+
+
+class Running(Struct, frozen=True):
+    pid: int
+    uid: int
+    name: str
 
 
 class _Life(Struct):
@@ -36,17 +47,19 @@ class Processes:
         if entry.tag == "ActivityManager":
             if found := _STARTED.match(message) or _STARTED_BEFORE_API_22.match(message):
                 life = _Life(found["name"], start_ms=entry.time_ms - _SLACK_MS)
-                self._lives.setdefault(int(found["pid"]), []).append(life)
+                self._lives_of(int(found["pid"])).append(life)
                 self._packages.setdefault(app_id(found["uid"]), set()).add(package_of(life.name))
             elif found := _DIED.match(message) or _KILLED.match(message):
                 self._life(int(found["pid"]), found["name"]).end_ms = entry.time_ms + _SLACK_MS
         elif entry.tag == "AndroidRuntime" and (found := _CRASHED.match(message)):
             self._life(int(found["pid"]), found["name"]).end_ms = entry.time_ms + _SLACK_MS
 
-    def add_running(self, running: dict[int, str]) -> None:
+    def add_running(self, running: Iterable[Running]) -> None:
         """Call this last, for processes whose start has rolled out of the log."""
-        for pid, name in running.items():
-            self._life(pid, name).end_ms = None
+        for process in running:
+            self._life(process.pid, process.name).end_ms = None
+            if "." in process.name:
+                self._packages.setdefault(process.uid, set()).add(package_of(process.name))
 
     def name_of(self, entry: Entry) -> str | None:
         for life in reversed(self._lives.get(entry.pid, ())):
@@ -55,11 +68,21 @@ class Processes:
         return None
 
     def package_with(self, uid: int) -> str | None:
+        """The one app with this uid, or the name of one of Android's own users."""
+        if uid < FIRST_APP_UID:
+            return _SYSTEM_UIDS.get(uid)
         packages = self._packages.get(uid, set())
         return next(iter(packages)) if len(packages) == 1 else None
 
-    def _life(self, pid: int, name: str) -> _Life:
+    def _lives_of(self, pid: int) -> list[_Life]:
+        if pid not in self._lives and len(self._lives) >= _MOST_PIDS:
+            self._lives = dict(list(self._lives.items())[_MOST_PIDS // 2 :])
         lives = self._lives.setdefault(pid, [])
+        del lives[:-_MOST_LIVES]
+        return lives
+
+    def _life(self, pid: int, name: str) -> _Life:
+        lives = self._lives_of(pid)
         if not lives:
             lives.append(_Life(name))
         elif lives[-1].name != name:
@@ -72,10 +95,10 @@ def package_of(process: str) -> str:
     return process.partition(":")[0]
 
 
-def parse_running(text: str) -> dict[int, str]:
-    """Names by pid, from `ps` of toolbox or toybox."""
+def parse_running(text: str) -> list[Running]:
+    """From `ps` of toolbox or toybox."""
     header, *rows = [line.split() for line in text.strip().splitlines()] or [[]]
-    if "PID" not in header or not rows:
-        raise Unreadable("ps", "is not a table of processes" if header else "is blank", text)
-    column = header.index("PID")
-    return {int(row[column]): row[-1] for row in rows if row[column:] and row[column].isdecimal()}
+    if header[:2] != ["USER", "PID"] or not rows:
+        raise Unreadable("ps", "is not a table of processes", text)
+    whole = (row for row in rows if len(row) > 2 and row[1].isdecimal())
+    return [Running(int(row[1]), app_id(row[0]), row[-1]) for row in whole]

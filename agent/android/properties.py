@@ -32,7 +32,7 @@ def parse_build(text: str) -> Build:
         return text[start + len(key) : end if end >= 0 else None].rstrip("\r")[:-1] or None
 
     if "]: [" not in text:
-        raise Unreadable(_QUERY, "lists no properties" if text.strip() else "is blank", text)
+        raise Unreadable(_QUERY, "lists no properties", text)
     if not text[-100:].rstrip().endswith("]"):
         raise cut_off(_QUERY, text)
     model, fingerprint = value("ro.product.model"), value("ro.build.fingerprint")

@@ -6,18 +6,27 @@ from labhand.agent.android.masking import clip, mask_secrets
 from labhand.protocol.problems import Failed
 
 _RETRY = "Ask again. If it repeats, check with device_info that the box has finished booting."
+_ERROR_STARTS = (
+    "Can't find service",
+    "Permission Denial",
+    "*** SERVICE",
+    "Error dumping service",
+    "Failure calling service",
+    "Exception occurred while",
+)
 _SERVICE_ERROR = re.compile(
-    r"^[ \t]*(?:(?:cmd: )?Can't find service|Permission Denial|\*\*\* SERVICE .* DUMP TIMEOUT"
-    r"|Error dumping service|(?:cmd: )?Failure calling service|Exception occurred while).*",
-    re.MULTILINE,
+    rf"^[ \t]*(?:cmd: )?(?:{'|'.join(map(re.escape, _ERROR_STARTS))}).*", re.MULTILINE
 )
 
 
 class Unreadable(Failed):
     """The device printed something other than an answer, so nothing follows from it."""
 
-    def __init__(self, query: str, fault: str, came: str = "", next_step: str = _RETRY) -> None:
-        quoted = clip(mask_secrets(came.strip()[:2000]), 200)
+    def __init__(
+        self, query: str, fault: str, came: str | None = None, next_step: str = _RETRY
+    ) -> None:
+        quoted = clip(mask_secrets((came or "").strip()[:2000]), 200)
+        fault = "is blank" if came is not None and not quoted else fault
         cause = f"The output of `{query}` {fault}" + (f": {quoted!r}." if quoted else ".")
         super().__init__("unreadable", cause, next_step)
 
@@ -26,7 +35,12 @@ def reject_errors(query: str, text: str) -> None:
     """Raise if the output is blank, or if a system service gave up anywhere in it."""
     if not text.strip():
         raise Unreadable(query, "is blank")
-    if error := _SERVICE_ERROR.search(text):
+    reject_service_errors(query, text)
+
+
+def reject_service_errors(query: str, text: str) -> None:
+    # The plain search is many times faster, and a dump can be large.
+    if any(start in text for start in _ERROR_STARTS) and (error := _SERVICE_ERROR.search(text)):
         raise Unreadable(query, "reports an error", error[0])
 
 

@@ -1,28 +1,21 @@
-"""Reading a box's log, and working through it without holding up other calls."""
+"""Reading a box's log as a stream, so that its size costs time but no memory."""
 
-import asyncio
 import time
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import islice
-from typing import TypeVar
 
 from labhand.agent.android.clock import DATE_FORMAT, Clock, parse_clock
-from labhand.agent.android.logcat import Entry, parse_log
-from labhand.agent.android.processes import parse_running
-from labhand.agent.commands._asking import or_problem, required
+from labhand.agent.android.logcat import Entry, LogParser
+from labhand.agent.android.processes import Running, parse_running
 from labhand.agent.sdk import Data, Device, Problem
 
 _FIRST_API_WITH_UID_AND_EPOCH = 24
 _FIRST_API_WITH_CRASH_BUFFER = 21
 _FIRST_API_WITH_PS_A = 26
 # logcat prints the oldest line first, so a cap on bytes alone would lose the lines that matter.
-_MOST_ENTRIES = 100_000
-_MOST_BYTES = 32 * 1024 * 1024
-_SLICE = 1000
+_MOST_ENTRIES = 500_000
 _DATE_TIMEOUT_S = 3
 _SHARE_FOR_READING = 0.85
-_Item = TypeVar("_Item")
 
 
 class Period(Data):
@@ -31,53 +24,65 @@ class Period(Data):
 
 
 @dataclass(frozen=True)
-class Log:
-    entries: list[Entry]
-    clock: Clock
+class Extent:
+    """What the log spans, and what that leaves open."""
+
     covers: Period | None
     limits: list[str]
 
-
-async def slices(items: Iterable[_Item]) -> AsyncIterator[list[_Item]]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, _SLICE)):
-        yield batch
-        await asyncio.sleep(0)
+    def __str__(self) -> str:
+        if self.covers is None:
+            return "The log is empty."
+        return f"The log covers {self.covers.start} to {self.covers.end}."
 
 
-async def read_log(device: Device) -> Log:
-    api = await device.api_level()
+async def logs_uids(device: Device) -> bool:
+    return await device.api_level() >= _FIRST_API_WITH_UID_AND_EPOCH
+
+
+async def scan_log(device: Device, clock: Clock, observe: Callable[[Entry], None]) -> Extent:
+    """Every question about the log sends this one query; all choosing is done here on the host."""
     arguments = ["-d", "-t", str(_MOST_ENTRIES), "-b", "main", "-b", "system"]
-    if api >= _FIRST_API_WITH_CRASH_BUFFER:
+    if await device.api_level() >= _FIRST_API_WITH_CRASH_BUFFER:
         arguments += ["-b", "crash"]
     arguments += ["-v", "threadtime"]
-    if api >= _FIRST_API_WITH_UID_AND_EPOCH:
+    if await logs_uids(device):
         arguments += ["-v", "uid", "-v", "epoch"]
-    timeout_s = device.remaining_s * _SHARE_FOR_READING
-    text, clock = await asyncio.gather(
-        or_problem(device.read("logcat", *arguments, timeout_s=timeout_s, max_bytes=_MOST_BYTES)),
-        _read_clock(device),
-    )
-    entries: list[Entry] = []
+    parser = LogParser(clock)
     ends: list[int] = []
-    async for batch in slices(parse_log(required(text), clock)):
-        entries += batch
-        times = [entry.time_ms for entry in batch]
-        ends += min(times), max(times)
-    covers = Period(clock.utc(min(ends)), clock.utc(max(ends))) if ends else None
-    return Log(entries, clock, covers, _limits(len(entries), clock, covers))
+    entries = 0
+
+    def consume(text: str) -> None:
+        nonlocal entries
+        times = []
+        for entry in parser.feed(text):
+            observe(entry)
+            times.append(entry.time_ms)
+        entries += len(times)
+        ends[:] = (min(ends + times), max(ends + times)) if times else ends
+
+    timeout_s = device.remaining_s * _SHARE_FOR_READING
+    await device.stream(consume, "logcat", *arguments, timeout_s=timeout_s)
+    parser.finish()
+    covers = Period(*map(clock.utc, ends)) if ends else None
+    return Extent(covers, _limits(entries, clock, covers))
 
 
-async def read_running(device: Device) -> dict[int, str]:
-    """Process names by pid, for processes that started before the log begins."""
+async def read_running(device: Device) -> list[Running]:
+    """For processes that started before the log begins, as a launcher's usually has."""
     everything = ["-A"] if await device.api_level() >= _FIRST_API_WITH_PS_A else []
-    return parse_running(await device.read("ps", *everything, timeout_s=device.remaining_s / 2))
+    return parse_running(await device.read("ps", *everything, timeout_s=device.remaining_s / 3))
 
 
-async def _read_clock(device: Device) -> Clock:
+async def measure_clock(device: Device) -> Clock:
+    date = await device.read("date", DATE_FORMAT, timeout_s=_DATE_TIMEOUT_S)
+    return parse_clock(date, time.time_ns() // 1_000_000)
+
+
+async def read_clock(device: Device) -> Clock:
+    """Never fails: times on a guessed clock are better than none."""
     try:
-        date = await device.read("date", DATE_FORMAT, timeout_s=_DATE_TIMEOUT_S)
-        return parse_clock(date, time.time_ns() // 1_000_000)
+        return await measure_clock(device)
     except Problem:
         return Clock(time.time_ns() // 1_000_000)
 

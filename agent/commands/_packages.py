@@ -1,43 +1,103 @@
 """Questions to the package manager that several commands ask."""
 
+from labhand.agent.android.app_names import candidates
+from labhand.agent.android.filters import DEFAULT, MAIN, VIEW
 from labhand.agent.android.handlers import Handler, parse_candidates, parse_choice
-from labhand.agent.android.package_dump import Absent, Package, parse_package
-from labhand.agent.android.package_list import parse_package_list
-from labhand.agent.android.unreadable import Unreadable
-from labhand.agent.sdk import Device, Failed, PackageName, Uri
+from labhand.agent.android.package_dump import Absent, Package, PackageDump
+from labhand.agent.android.package_list import ListedPackage, parse_package_list
+from labhand.agent.commands._asking import optional, or_problem
+from labhand.agent.commands._pacing import paced
+from labhand.agent.quoting import AppName
+from labhand.agent.sdk import Device, Failed, PackageName, Refused, Uri
+from labhand.agent.sdk.device import DEFAULT_MAX_BYTES
 
 # Android 7 brought `cmd`, and the first dump that names a package which it cannot find.
 FIRST_API_WITH_CMD = 24
+_FIRST_API_WITH_VERSIONS = 26
+_APIS_WITH_ONE_LINK_STATUS = range(23, 31)
+
+OTHER_NAME = "That the app is absent under another package name: search with list_apps."
 
 
-async def ask_package_service(
-    device: Device, program: str, *arguments: str, timeout_s: float | None = None
-) -> str:
-    """Like `Device.read`, but `dumpsys` and `cmd` may also complain on stderr and exit with 0."""
-    output = await device.run(program, "package", *arguments, timeout_s=timeout_s)
-    text, complaint = output.text, output.error_text
-    if output.truncated:
-        raise Unreadable(f"{program} package", "is too long to be an answer", text)
-    if output.exit_code != 0 or (complaint.strip() and not text.strip()):
-        fault = f"is an error, with exit code {output.exit_code}"
-        raise Unreadable(f"{program} package", fault, complaint or text)
-    return text
+async def installed_packages(device: Device) -> list[ListedPackage]:
+    api = await device.api_level()
+    # Up to API 27 `pm` starts a Java runtime, which takes about a second.
+    program = ["cmd", "package"] if api >= FIRST_API_WITH_CMD else ["pm"]
+    versions = ["--show-versioncode"] if api >= _FIRST_API_WITH_VERSIONS else []
+    return parse_package_list(await device.read(*program, "list", "packages", *versions))
+
+
+async def exact_package(device: Device, name: AppName) -> PackageName:
+    """Anything less than a package name fails, with candidates: a guess could blame another app."""
+    try:
+        return PackageName(name)
+    except Refused:
+        similar = candidates(name, (app.package for app in await installed_packages(device)))
+    raise Failed(
+        "partial_name",
+        f"{str(name)!r} is not a package name.{did_you_mean(similar)}",
+        "Ask again with the whole name." if similar else "Look through list_apps for it.",
+    )
+
+
+def did_you_mean(similar: list[str]) -> str:
+    return f" Similar packages: {', '.join(similar)}." if similar else ""
+
+
+async def suggest_packages(device: Device, absent: str) -> str:
+    return did_you_mean(candidates(absent, await _names_if_known(device)))
+
+
+async def say_absent(device: Device, package: str) -> str:
+    return f"{package} is not installed on {device.name}.{await suggest_packages(device, package)}"
+
+
+async def hint_if_absent(device: Device, package: str) -> str:
+    """For an empty answer, which a mistyped name would give too."""
+    names = await _names_if_known(device)
+    if not names or package in names:
+        return ""
+    return f"{package} is not installed.{did_you_mean(candidates(package, names))} "
+
+
+async def _names_if_known(device: Device) -> list[str]:
+    return [app.package for app in optional(await or_problem(installed_packages(device))) or []]
 
 
 async def read_package(
     device: Device, package: PackageName, timeout_s: float | None = None
 ) -> Package | Absent:
-    dump = await ask_package_service(device, "dumpsys", package, timeout_s=timeout_s)
-    return await interpret_dump(device, package, dump)
+    return await interpret_dump(device, package, await read_dump(device, package, timeout_s))
 
 
-async def interpret_dump(device: Device, package: PackageName, dump: str) -> Package | Absent:
+async def read_dump(
+    device: Device, package: PackageName, timeout_s: float | None = None
+) -> PackageDump:
+    dump = PackageDump(package)
+    await device.stream(
+        dump.feed, "dumpsys", "package", package, timeout_s=timeout_s, max_bytes=DEFAULT_MAX_BYTES
+    )
+    return dump
+
+
+async def interpret_dump(
+    device: Device, package: PackageName, dump: PackageDump
+) -> Package | Absent:
     # An old box prints nothing for an unknown package, but so does a broken one: ask another way.
-    if not dump.strip() and await device.api_level() < FIRST_API_WITH_CMD:
-        listed = parse_package_list(await device.read("pm", "list", "packages"))
+    if dump.is_blank and await device.api_level() < FIRST_API_WITH_CMD:
+        listed = await installed_packages(device)
         if all(entry.package != package for entry in listed):
             return Absent(f"pm list packages: {len(listed)} packages, none of them {package}")
-    return parse_package(dump, package)
+    return dump.describe([found async for found in paced(dump.filters())])
+
+
+async def link_status(device: Device, package: PackageName) -> str | None:
+    """`always`, `ask`, `never` or `undefined`. Later versions put it in the dump, by domain."""
+    if await device.api_level() not in _APIS_WITH_ONE_LINK_STATUS:
+        return None
+    output = await device.run("pm", "get-app-link", package)
+    # An app with no web links gets an error, and that is no gap in what was checked.
+    return output.text.partition(":")[0].strip() if output.exit_code == 0 else None
 
 
 async def link_candidates(device: Device, uri: Uri) -> list[Handler]:
@@ -49,13 +109,12 @@ async def link_choice(device: Device, uri: Uri) -> Handler | None:
 
 
 async def launcher_entries(device: Device, category: str) -> list[Handler]:
-    intent = ("-a", "android.intent.action.MAIN", "-c", category)
-    return parse_candidates(await _ask(device, "query-activities", *intent))
+    return parse_candidates(await _ask(device, "query-activities", "-a", MAIN, "-c", category))
 
 
 def _view(uri: Uri) -> tuple[str, ...]:
     # startActivity passes over filters without DEFAULT; the shell's query does not, unless told.
-    return ("-a", "android.intent.action.VIEW", "-c", "android.intent.category.DEFAULT", "-d", uri)
+    return ("-a", VIEW, "-c", DEFAULT, "-d", uri)
 
 
 async def _ask(device: Device, question: str, *intent: str) -> str:
@@ -67,4 +126,4 @@ async def _ask(device: Device, question: str, *intent: str) -> str:
             f"intent before API {FIRST_API_WITH_CMD}.",
             "Use app_links to see the schemes that one app registers.",
         )
-    return await ask_package_service(device, "cmd", question, "--brief", *intent)
+    return await device.read("cmd", "package", question, "--brief", *intent)

@@ -1,8 +1,7 @@
 """Keeping an answer small enough for a model to read."""
 
 from collections.abc import Iterable
-from itertools import islice
-from typing import Annotated, TypeVar
+from typing import Annotated, Generic, TypeVar
 
 import msgspec
 
@@ -16,18 +15,34 @@ Limit = Annotated[int, about("Most items; by default what fits in 5 KB", ge=1, l
 Cursor = Annotated[str, about("next_cursor of the same question", max_length=300)]
 
 
+class Page(Generic[_Item]):
+    """As many items as fit, and at least one, so that paging always moves on."""
+
+    def __init__(self, limit: int | None, default_bytes: int = _DEFAULT_BYTES) -> None:
+        self.items: list[_Item] = []
+        self._limit = limit
+        self._room = default_bytes if limit is None else _MOST_BYTES
+
+    @property
+    def is_full(self) -> bool:
+        return self._room < 0 or len(self.items) == self._limit
+
+    def add(self, item: _Item) -> bool:
+        self._room -= len(msgspec.json.encode(item)) + 1
+        if self._room < 0 and self.items:
+            return False
+        self.items.append(item)
+        return True
+
+
 def first_page(
     items: Iterable[_Item], limit: int | None, default_bytes: int = _DEFAULT_BYTES
 ) -> list[_Item]:
-    """As many as fit, and at least one, so that paging always moves on."""
-    room = default_bytes if limit is None else _MOST_BYTES
-    page: list[_Item] = []
-    for item in islice(items, limit):
-        room -= len(msgspec.json.encode(item)) + 1
-        if room < 0 and page:
+    page: Page[_Item] = Page(limit, default_bytes)
+    for item in items:
+        if page.is_full or not page.add(item):
             break
-        page.append(item)
-    return page
+    return page.items
 
 
 def position_in(cursor: str | None) -> int:
@@ -52,4 +67,4 @@ def bad_cursor() -> Refused:
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+    return f"{number} {noun}{'' if number == 1 else 'es' if noun.endswith(('ch', 'sh')) else 's'}"

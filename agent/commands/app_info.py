@@ -1,8 +1,9 @@
 from typing import Annotated
 
 from labhand.agent.android.package_dump import Absent, Package
-from labhand.agent.commands._packages import read_package
-from labhand.agent.sdk import Answer, Data, Device, PackageName, about, command
+from labhand.agent.commands._packages import OTHER_NAME, exact_package, read_package, say_absent
+from labhand.agent.quoting import AppName
+from labhand.agent.sdk import Answer, Data, Device, about, command
 
 _NO_PROOF = "That the app opens: its manifest may disable it, and it may crash."
 
@@ -29,16 +30,15 @@ class AppInfo(Data):
     cannot_prove=_NO_PROOF,
     proves="Whether exactly this package is installed, its version, and whether it is disabled, "
     "hidden or suspended.",
-    ask_next="list_apps if it is absent; app_links for its links; diagnose_launch.",
+    ask_next="app_links for its links; diagnose_launch.",
+    volatile=["uid", "stopped", "updated_local"],
 )
-async def app_info(device: Device, package: PackageName) -> Answer[AppInfo]:
+async def app_info(device: Device, package: AppName) -> Answer[AppInfo]:
+    package = await exact_package(device, package)
     app = await read_package(device, package)
     if isinstance(app, Absent) or not app.installed:
-        return Answer(
-            f"{package} is not installed on {device.name}.",
-            AppInfo(installed=False, enabled=False),
-            ["That the app is absent under another package name: search with list_apps."],
-        )
+        absent = AppInfo(installed=False, enabled=False)
+        return Answer(await say_absent(device, package), absent, [OTHER_NAME])
     info = AppInfo(
         installed=True,
         version_name=app.version_name,

@@ -1,29 +1,33 @@
-import asyncio
+from collections import deque
 from typing import Annotated
 
-from labhand.agent.android.diagnosis import Cause, Facts, History, diagnose
-from labhand.agent.android.filters import PHONE_LAUNCHER, TV_LAUNCHER
-from labhand.agent.android.handlers import Handler
+from labhand.agent.android.attribution import SYSTEM_TAGS
+from labhand.agent.android.clock import Clock
+from labhand.agent.android.diagnosis import Caller, Cause, diagnose
+from labhand.agent.android.logcat import Entry
 from labhand.agent.android.masking import clip
-from labhand.agent.commands import _packages
-from labhand.agent.commands._asking import optional, or_problem, required
-from labhand.agent.commands._log import read_log, read_running, slices
+from labhand.agent.android.package_dump import FIRST_APP_UID
+from labhand.agent.commands._asking import Questions
+from labhand.agent.commands._facts import gather_facts
+from labhand.agent.commands._log_search import scan_app_log
+from labhand.agent.commands._packages import exact_package, suggest_packages
 from labhand.agent.commands._paging import first_page
-from labhand.agent.sdk import Answer, Data, Device, PackageName, Problem, Uri, about, command
+from labhand.agent.commands._raw import RawOutputs
+from labhand.agent.quoting import AppName
+from labhand.agent.sdk import Answer, Data, Device, Uri, about, command
 
-_EVIDENCE_BYTES = 3500
-
-_STATE = "whether the app is installed and enabled"
-_CANDIDATES = "which activities take the launch"
-_CHOICE = "which activity Android picks"
-_LOG = "crashes and failed launches in the log"
+_EVIDENCE_BYTES = 2500
+_CALLER_BYTES = 1200
+_CALLER_LINES = 8
+_AROUND_MS = 3000
 
 
 class Diagnosis(Data):
     cause: Cause
     evidence: Annotated[list[str], about("The box's own lines, with log times in UTC")]
     not_checked: list[str]
-    caller: Annotated[str | None, about("The package whose launch failed, if known")]
+    caller: Annotated[str | None, about("The package that last tried the launch, if known")]
+    caller_log: Annotated[list[str], about("What it logged around then")]
     next_step: str
 
 
@@ -31,72 +35,68 @@ class Diagnosis(Data):
     cannot_prove="That the app works, or that a cause is the only one. It launches nothing; "
     "`undetermined` means that no cause was found, not that there is none.",
     proves="The first obstacle to opening the app, by the link if `uri` is given, else from the "
-    "home screen, with the box's own lines as evidence.",
+    "home screen, with the box's own lines and the caller's log as evidence.",
     ask_next="Start here when an app will not open, then follow next_step.",
-    budget_s=15,
+    budget_s=20,
+    volatile=["evidence", "caller", "caller_log"],
 )
 async def diagnose_launch(
-    device: Device, package: PackageName, uri: Uri | None = None
+    device: Device,
+    package: AppName,
+    uri: Uri | None = None,
+    raw_kb: Annotated[int, about("For exports: attach this much raw output", ge=0, le=8192)] = 0,
 ) -> Answer[Diagnosis]:
-    app, (candidates, choice), log = await asyncio.gather(
-        or_problem(_packages.read_package(device, package)),
-        _routes(device, uri),
-        or_problem(_history(device)),
-    )
-    replies = {_STATE: app, _CANDIDATES: candidates, _LOG: log} | ({_CHOICE: choice} if uri else {})
-    problems = {what: reply for what, reply in replies.items() if isinstance(reply, Problem)}
-    if len(problems) == len(replies):
-        raise problems[_STATE]
-
-    history, log_limits = optional(log) or (None, [])
-    facts = Facts(package, uri, optional(app), optional(candidates), optional(choice), history)
-    finding = diagnose(facts)
-    if history and finding.cause == "caller_failed" and finding.caller is None:
-        # A launcher starts at boot, so the line that names its process is usually long gone.
-        history.processes.add_running(optional(await or_problem(read_running(device))) or {})
-        finding = diagnose(facts)
+    package = await exact_package(device, package)
+    questions, raw = Questions(), RawOutputs(raw_kb * 1024)
+    device.on_text = raw.add if raw_kb else None
+    facts, limits_of_past = await gather_facts(device, package, uri, questions)
+    device.on_text = None
+    finding, caller = diagnose(facts)
 
     summary, limits = finding.summary, list(finding.limits)
+    if finding.cause == "not_installed":
+        summary += await suggest_packages(device, package)
+    caller_log = None
+    if caller and facts.history:
+        lines = _caller_log(device, facts.history.clock, caller)
+        caller_log = await questions.ask("the caller's own log", lines)
     if finding.cause != "undetermined":
         limits.append("This is the first obstacle found; there may be others behind it.")
-    if finding.cause in ("caller_failed", "crashed", "undetermined"):
-        limits += log_limits
-    if problems:
-        summary += f" Not checked: {'; '.join(problems)}."
-    limits += [f"Not checked: {what}. {clip(why.message, 250)}" for what, why in problems.items()]
+    if finding.rests_on_the_past:
+        limits += limits_of_past
     found = list(dict.fromkeys(finding.evidence))
     evidence = first_page(map(clip, found), limit=None, default_bytes=_EVIDENCE_BYTES)
     if len(evidence) < len(found):
         limits.append(f"Only {len(evidence)} of {len(found)} lines of evidence fit in this answer.")
     diagnosis = Diagnosis(
-        finding.cause, evidence, list(problems), finding.caller, finding.next_step
+        cause=finding.cause,
+        evidence=evidence,
+        not_checked=questions.unanswered,
+        caller=caller.package if caller else None,
+        caller_log=caller_log or [],
+        next_step=finding.next_step,
     )
-    return Answer(summary, diagnosis, limits)
+    limits += questions.limits
+    return Answer(summary + questions.remark, diagnosis, limits, None, await raw.attachments())
 
 
-async def _routes(
-    device: Device, uri: Uri | None
-) -> tuple[list[Handler] | Problem, Handler | Problem | None]:
-    if uri is None:
-        return await or_problem(_launcher_entries(device)), None
-    return await asyncio.gather(
-        or_problem(_packages.link_candidates(device, uri)),
-        or_problem(_packages.link_choice(device, uri)),
-    )
+async def _caller_log(device: Device, clock: Clock, caller: Caller) -> list[str]:
+    """The caller's own lines nearest to its attempt, without stack frames."""
+    uid = caller.uid
+    is_app = caller.package is not None if uid is None else uid >= FIRST_APP_UID
+    if not is_app:
+        return []
+    before: deque[Entry] = deque(maxlen=_CALLER_LINES // 2)
+    after: list[Entry] = []
 
+    def observe(entry: Entry) -> None:
+        offset_ms = entry.time_ms - caller.time_ms
+        is_own = entry.tag not in SYSTEM_TAGS and not entry.message.startswith("\t")
+        if is_own and -_AROUND_MS <= offset_ms < 0:
+            before.append(entry)
+        elif is_own and 0 <= offset_ms <= _AROUND_MS and len(after) < _CALLER_LINES // 2:
+            after.append(entry)
 
-async def _launcher_entries(device: Device) -> list[Handler]:
-    tv, phone = await asyncio.gather(
-        or_problem(_packages.launcher_entries(device, TV_LAUNCHER)),
-        or_problem(_packages.launcher_entries(device, PHONE_LAUNCHER)),
-    )
-    return list(dict.fromkeys(required(tv) + required(phone)))
-
-
-async def _history(device: Device) -> tuple[History, list[str]]:
-    log = await read_log(device)
-    history = History(log.clock)
-    async for batch in slices(log.entries):
-        for entry in batch:
-            history.observe(entry)
-    return history, log.limits
+    await scan_app_log(device, clock, caller.package or f"uid {uid}", uid, observe)
+    lines = (clip(entry.render(clock), 300) for entry in (*before, *after))
+    return first_page(lines, limit=None, default_bytes=_CALLER_BYTES)

@@ -1,11 +1,11 @@
 from typing import Annotated
 
-from labhand.agent.android.package_list import ListedPackage, parse_package_list
-from labhand.agent.commands._packages import FIRST_API_WITH_CMD
+from labhand.agent.android.app_names import candidates
+from labhand.agent.android.package_list import ListedPackage
+from labhand.agent.commands._packages import did_you_mean, installed_packages
 from labhand.agent.commands._paging import Cursor, Limit, bad_cursor, count, first_page
 from labhand.agent.sdk import Answer, Data, Device, about, command
 
-_FIRST_API_WITH_VERSIONS = 26
 _AFTER = "after:"
 
 
@@ -22,24 +22,21 @@ class AppList(Data):
 )
 async def list_apps(
     device: Device,
-    text: Annotated[str, about("Only package names that contain this, in any case")] = "",
+    text: Annotated[str, about("Part of a package name, in any case", max_length=255)] = "",
     limit: Limit | None = None,
     cursor: Cursor | None = None,
 ) -> Answer[AppList]:
     if cursor and not cursor.startswith(_AFTER):
         raise bad_cursor()
-    api = await device.api_level()
-    # Up to API 27 `pm` starts a Java runtime, which takes about a second.
-    program = ["cmd", "package"] if api >= FIRST_API_WITH_CMD else ["pm"]
-    versions = ["--show-versioncode"] if api >= _FIRST_API_WITH_VERSIONS else []
-    installed = parse_package_list(await device.read(*program, "list", "packages", *versions))
-
+    installed = await installed_packages(device)
     matching = [app for app in installed if text.strip().lower() in app.package.lower()]
     remaining = [app for app in matching if app.package > (cursor or "").removeprefix(_AFTER)]
     page = first_page(remaining, limit)
     left = len(remaining) - len(page)
     summary = f"{device.name} has {count(len(installed), 'package')}"
     summary += f", {len(matching)} with {text[:80]!r} in the name." if text else "."
+    if not matching:
+        summary += did_you_mean(candidates(text, (app.package for app in installed)))
     return Answer(
         summary + (f" {len(page)} are shown; next_cursor gives the other {left}." if left else ""),
         AppList(page, len(matching)),

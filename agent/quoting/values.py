@@ -45,7 +45,22 @@ class Text(Value):
     """Any text. It meets only the rules for all words, and only if it is sent to a device."""
 
 
-class PackageName(Value):
+class AppName(Value):
+    """A package name, or what a ticket calls the app. Only a `PackageName` is ever sent."""
+
+    schema: ClassVar[dict[str, Any]] = {
+        "type": "string",
+        "description": "Package name; a part of one gets candidates",
+    }
+
+    @classmethod
+    def check(cls, text: str) -> None:
+        # `write` is no app, but the one subcommand of `dumpsys package` that changes the box.
+        if text == "write" or not re.fullmatch(r"\w[\w .+-]{0,99}", text):
+            PackageName.check(text)
+
+
+class PackageName(AppName):
     schema: ClassVar[dict[str, Any]] = {
         "type": "string",
         "description": "Android package name, such as com.example.tv",

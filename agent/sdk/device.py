@@ -1,14 +1,19 @@
 """An Android box, as a command sees it."""
 
 import asyncio
+from collections.abc import Callable
 
 from labhand.agent.adb.box import Box
-from labhand.agent.adb.shell import Output
+from labhand.agent.adb.shell import Output, Sink, as_text
+from labhand.agent.android.masking import mask_secrets
 from labhand.agent.quoting import Argv
 from labhand.agent.sdk.call import Call, CallTarget
 from labhand.protocol.problems import Failed, NoAnswer
 
 DEFAULT_MAX_BYTES = 16 * 1024 * 1024
+_MAX_STREAMED_BYTES = 256 * 1024 * 1024
+# About a millisecond's work for a parser, which is how long a console's echo may have to wait.
+_PIECE_BYTES = 16 * 1024
 
 
 class Device(CallTarget):
@@ -18,6 +23,8 @@ class Device(CallTarget):
         super().__init__(call)
         self.serial = box.serial
         self._box = box
+        self.on_text: Callable[[str, str], None] | None = None
+        """Is told each command line with the text that `read` or `stream` got from it."""
 
     async def run(
         self,
@@ -31,20 +38,7 @@ class Device(CallTarget):
         Raises `NoAnswer` after `timeout_s`, or just before the call's budget ends, so that a
         command can still answer from what it has.
         """
-        argv = Argv(program, *arguments)
-        limit_s = self.remaining_s if timeout_s is None else min(timeout_s, self.remaining_s)
-        try:
-            async with asyncio.timeout(limit_s):
-                return await self._box.run(
-                    argv, max_bytes, lambda: self._call.ran.append(argv.line)
-                )
-        except TimeoutError:
-            self._box.start_check()
-            raise NoAnswer(
-                "device_unresponsive",
-                f"{self.name} did not finish `{program}` within {limit_s:.1f} s.",
-                "Try again in a minute, in case it is only busy; otherwise restart the box.",
-            ) from None
+        return await self._run(Argv(program, *arguments), timeout_s, max_bytes)
 
     async def read(
         self,
@@ -54,21 +48,47 @@ class Device(CallTarget):
         max_bytes: int = DEFAULT_MAX_BYTES,
     ) -> str:
         """Like `run`, for text. Raises `Failed` unless the program succeeded and all of it came."""
-        output = await self.run(program, *arguments, timeout_s=timeout_s, max_bytes=max_bytes)
-        if output.truncated:
-            raise Failed(
-                "output_too_large",
-                f"`{program}` printed over {max_bytes} bytes on {self.name}, and was stopped.",
-                "Ask a narrower question.",
-            )
-        if output.exit_code != 0:
-            said = (output.error_text or output.text).strip()[:300]
-            raise Failed(
-                "device_error",
-                f"`{program}` failed on {self.name} with exit code {output.exit_code}: {said!r}.",
-                "If the box is still starting, ask again in a minute.",
-            )
-        return output.text
+        argv = Argv(program, *arguments)
+        output = await self._run(argv, timeout_s, max_bytes)
+        text = output.text
+        self._tell(argv, text)
+        self._require_success(program, output, text)
+        return text
+
+    async def stream(
+        self,
+        consume: Callable[[str], None],
+        program: str,
+        *arguments: str | int,
+        timeout_s: float | None = None,
+        max_bytes: int = _MAX_STREAMED_BYTES,
+    ) -> None:
+        """Like `read`, for long text: `consume` gets a few whole lines at a time, none is kept.
+
+        Other calls run between the pieces. Trust what was consumed only once this has returned.
+        """
+        argv = Argv(program, *arguments)
+        pending = bytearray()
+        opening = ""
+
+        def hand_over(size: int) -> None:
+            nonlocal opening
+            text = as_text(bytes(pending[:size]))
+            del pending[:size]
+            opening = opening or text.strip()
+            self._tell(argv, text)
+            consume(text)
+
+        async def take(printed: bytes) -> None:
+            pending.extend(printed)
+            while len(pending) > _PIECE_BYTES:
+                hand_over(pending.rfind(b"\n", 0, _PIECE_BYTES) + 1 or _PIECE_BYTES)
+                await asyncio.sleep(0)
+
+        output = await self._run(argv, timeout_s, max_bytes, take)
+        await take(output.stdout)
+        self._require_success(program, output, opening or as_text(bytes(pending)))
+        hand_over(len(pending))
 
     async def api_level(self) -> int:
         """Android's API level. It is learnt when the box connects, so it costs no query."""
@@ -82,3 +102,41 @@ class Device(CallTarget):
                 "If the box is still starting, ask again in a minute.",
             )
         return int(level)
+
+    async def _run(
+        self, argv: Argv, timeout_s: float | None, max_bytes: int, sink: Sink | None = None
+    ) -> Output:
+        limit_s = self.remaining_s if timeout_s is None else min(timeout_s, self.remaining_s)
+        try:
+            async with asyncio.timeout(limit_s):
+                return await self._box.run(
+                    argv, max_bytes, lambda: self._call.ran.append(argv.line), sink
+                )
+        except TimeoutError:
+            self._box.start_check()
+            raise NoAnswer(
+                "device_unresponsive",
+                f"{self.name} did not finish `{argv.words[0]}` within {limit_s:.1f} s.",
+                "Try again in a minute, in case it is only busy; otherwise restart the box.",
+            ) from None
+
+    def _tell(self, argv: Argv, text: str) -> None:
+        if self.on_text:
+            self.on_text(argv.line, text)
+
+    def _require_success(self, program: str, output: Output, text: str) -> None:
+        if output.truncated:
+            raise Failed(
+                "output_too_large",
+                f"`{program}` printed more than is allowed on {self.name}, and was stopped.",
+                "Ask a narrower question.",
+            )
+        complaint = output.error_text.strip()
+        # `dumpsys`, `cmd` and `am` may complain on stderr, print nothing else, and exit with 0.
+        if output.exit_code != 0 or (complaint and not text.strip()):
+            said = mask_secrets((complaint or text.strip())[:300])
+            raise Failed(
+                "device_error",
+                f"`{program}` failed on {self.name} with exit code {output.exit_code}: {said!r}.",
+                "If the box is still starting, ask again in a minute.",
+            )

@@ -1,8 +1,70 @@
 """`labhand diagnose`: why an app did not open, for a person."""
 
+import asyncio
+from pathlib import Path
+
 import click
+
+from labhand.agent.android.masking import mask_secrets
+from labhand.agent.cli import terminal
+from labhand.clients.cli import options
+from labhand.clients.report import write_report
+from labhand.clients.wiring import Where, at_terminal, open_relay
+from labhand.protocol.problems import SetupError
+from labhand.protocol.results import Attachment, Result
+
+_RAW_KB = 8192
 
 
 @click.command()
-def diagnose() -> None:
-    """Find out why an app did not open on a box."""
+@click.argument("device")
+@click.argument("package")
+@click.argument("uri", required=False)
+@click.option(
+    "--export",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Make a folder for a ticket: a report, raw outputs and a screenshot.",
+)
+@options.lab
+@terminal.json_option
+def diagnose(
+    device: str, package: str, uri: str | None, export: Path | None, where: Where, as_json: bool
+) -> None:
+    """Find out why an app does not open, by a link or from the home screen. It only reads."""
+    if export and export.is_dir() and any(export.iterdir()):
+        raise SetupError(f"{export} is not empty. Give --export a new folder.")
+    asked = {"device": device, "package": package} | ({"uri": uri} if uri else {})
+    result, files = asyncio.run(_ask(where, asked, exporting=export is not None))
+    if files:
+        terminal.save_attachments(files, export)
+        click.echo(
+            f"Wrote {len(files)} files to {export}. Read them before you share them.", err=True
+        )
+    terminal.finish(result, as_json)
+
+
+async def _ask(
+    where: Where, asked: dict[str, str], *, exporting: bool
+) -> tuple[Result, list[Attachment]]:
+    box = {"device": asked["device"]}
+    app = box | {"package": asked["package"]}
+    context = {
+        "Screen": ("screenshot", box),
+        "Box": ("device_info", box),
+        "Health": ("device_health", app),
+        "App": ("app_info", app),
+        "Crashes": ("app_crashes", app),
+        "Launches": ("launch_history", app),
+    }
+    async with open_relay(where) as relay:
+        arguments = {**asked, "raw_kb": _RAW_KB if exporting else 0}
+        diagnosis, raw = await relay.call("diagnose_launch", arguments, at_terminal())
+        if not (exporting and diagnosis.data):
+            return diagnosis, []
+        answers, files = {}, list(raw)
+        for heading, (tool, about) in context.items():
+            answers[heading], attachments = await relay.call(tool, about, at_terminal())
+            files += attachments
+    masked = {name: mask_secrets(value) for name, value in asked.items()}
+    report = write_report(masked, diagnosis, answers, [file.name for file in files])
+    return diagnosis, [Attachment("report.md", "text/markdown", report.encode()), *files]

@@ -13,6 +13,18 @@ FORMAT = 1
 MAX_COPIES = 1000
 
 State = Literal["device", "offline", "unauthorized", "no permissions", "hung", "absent"]
+Kind = Literal[
+    "line",
+    "start",
+    "launch",
+    "failed_launch",
+    "denied_launch",
+    "blocked",
+    "crash",
+    "native_crash",
+    "anr",
+    "low_memory",
+]
 
 
 @dataclass(frozen=True)
@@ -32,6 +44,7 @@ class Filter:
     types: tuple[str, ...] = ()
     priority: int = 0
     auto_verify: bool = False
+    exported: bool = True
 
 
 @dataclass(frozen=True)
@@ -46,12 +59,13 @@ class App:
     enabled: int = 0
     disabled_components: tuple[str, ...] = ()
     running: bool = False
+    verified: bool = True
 
 
 @dataclass(frozen=True)
 class Event:
     ago: float
-    kind: Literal["line", "start", "launch", "failed_launch", "crash"] = "line"
+    kind: Kind = "line"
     app: str = ""
     caller: str = ""
     activity: str = ""
@@ -61,16 +75,19 @@ class Event:
     tag: str = ""
     text: str = ""
     buffer: Literal["main", "system", "crash", "events", "radio"] = "main"
+    permission: str = ""
+    rolled_out: bool = False
 
     def __post_init__(self) -> None:
         needs = {
             "line": ("tag", "text"),
-            "start": ("app",),
             "launch": ("app", "activity", "caller"),
             "failed_launch": ("caller", "app" if self.activity else "uri"),
+            "denied_launch": ("app", "activity", "caller"),
+            "blocked": ("app", "caller"),
             "crash": ("app", "exceptions"),
         }
-        for key in needs[self.kind]:
+        for key in needs.get(self.kind, ("app",)):
             if not getattr(self, key):
                 raise ValueError(f"is a {self.kind}, so it needs the key {key!r}")
 
@@ -101,6 +118,11 @@ class Box(Contents):
     utc_offset: str = "+00:00"
     clock_skew_s: float = 0
     uptime_s: float = 86_400
+    asleep: bool = False
+    free_storage_mb: int = 3200
+    free_memory_mb: int = 700
+    thermal_status: int = 0
+    internet: bool = True
     properties: dict[str, str] = field(default_factory=dict)
     preferred: tuple[str, ...] = ()
     network: bool = False

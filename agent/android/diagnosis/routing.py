@@ -3,6 +3,7 @@
 from labhand.agent.android.diagnosis.facts import Facts, Finding, Observed
 from labhand.agent.android.filters import MAIN, PHONE_LAUNCHER, TV_LAUNCHER, IntentFilter
 from labhand.agent.android.handlers import Handler
+from labhand.agent.android.matching import parse_link
 from labhand.agent.android.package_dump import Package
 
 _COMPARE = "Compare the link with app_links; another version of the app may register it."
@@ -38,46 +39,65 @@ def no_launcher_entry(facts: Facts) -> Finding | None:
     )
 
 
+def link_unverified(facts: Facts) -> Finding | None:
+    """The app's filter takes a web link, but Android does not trust the app with its domain."""
+    app, judgement, choice = facts.app, facts.judge_link(), facts.choice
+    link = parse_link(facts.uri or "")
+    if not (link.is_web and link.host and isinstance(app, Package) and judgement):
+        return None
+    goes_elsewhere = choice.package != app.name if choice else facts.candidates == []
+    if not goes_elsewhere or judgement.verdict != "accepted" or judgement.nearest is None:
+        return None
+    if app.domains and (objection := app.domains.objection(link.host)):
+        evidence = f"dumpsys package: {objection}"
+    elif judgement.nearest.auto_verify and facts.link_status in ("undefined", "ask", "never"):
+        evidence = f"pm get-app-link: {facts.link_status}"
+    else:
+        return None
+    fate = _fate([choice]) if choice else "Nothing else takes the link."
+    return Finding(
+        "unverified_link",
+        f"{app.name} accepts this link, but is not approved for {link.host}. {fate}",
+        f"Check that https://{link.host}/.well-known/assetlinks.json names the app's signing key, "
+        "and its link settings on the box; or have the caller name the package in its intent.",
+        [evidence, f"dumpsys package: filter {judgement.nearest}", *_routes(facts)],
+        [_IMPLICIT],
+    )
+
+
 def link_goes_elsewhere(facts: Facts) -> Finding | None:
     choice, candidates = facts.choice, facts.candidates
     if facts.uri is None or (choice and choice.package == facts.package):
         return None
     if choice is None and (candidates is None or facts.own_handlers):
         return None
-    evidence = _routes(facts) + _registered_schemes(facts)
+    difference, nearest = _nearest_filter(facts)
+    evidence = nearest + _routes(facts)
     takers = [choice] if choice else candidates
     if not takers:
-        summary = f"No activity on the box takes this link, in {facts.package} or any other app."
-        return Finding("no_handler", summary, _COMPARE, evidence, [_IMPLICIT])
+        summary = f"No activity on the box takes this link, in {facts.package} or any other app"
+        return Finding("no_handler", f"{summary}{difference}.", _COMPARE, evidence, [_IMPLICIT])
 
+    advice = _COMPARE
     if facts.own_handlers:
-        standing = f"{facts.package} is among the candidates."
+        standing = f"{facts.package} is among the candidates"
         advice = "Have the caller name the package in its intent, or make the app the default."
     elif candidates is None:
-        standing, advice = f"Whether {facts.package} is a candidate is unknown.", _COMPARE
+        standing = f"Whether {facts.package} is a candidate is unknown"
     else:
-        standing, advice = f"{facts.package} is not among the candidates.", _COMPARE
-    limits = [_IMPLICIT]
-    if facts.uri.startswith(("http:", "https:")):
-        limits.append("From API 31, an app that has not verified a domain is passed over for it.")
-    return Finding("other_app_handles", f"{_fate(takers)} {standing}", advice, evidence, limits)
+        standing = f"{facts.package} is not among the candidates"
+    summary = f"{_fate(takers)} {standing}{difference}."
+    return Finding("other_app_handles", summary, advice, evidence, [_IMPLICIT])
 
 
-def scheme_not_registered(facts: Facts) -> Finding | None:
-    """The little that the dump alone proves, for a box that could not be asked about the link."""
-    if facts.uri is None or facts.own_handlers or not isinstance(facts.app, Package):
+def filters_reject_link(facts: Facts) -> Finding | None:
+    """What the dump alone proves, for a box that could not be asked about the link."""
+    difference, evidence = _nearest_filter(facts)
+    if facts.own_handlers or not difference:
         return None
-    scheme = facts.uri.partition(":")[0]
-    # A filter with a MIME type and no scheme takes these two.
-    if scheme in ("content", "file") or possible_entries(facts.app, facts.uri):
-        return None
-    return Finding(
-        "no_handler",
-        f"{facts.package} registers no activity for the scheme {scheme!r}.",
-        _COMPARE,
-        _registered_schemes(facts),
-        ["Whether another app takes the link is unknown."],
-    )
+    summary = f"No filter of {facts.package} takes this link{difference}."
+    limits = ["Whether another app takes the link is unknown."]
+    return Finding("no_handler", summary, _COMPARE, evidence, limits)
 
 
 def observed(facts: Facts) -> Observed:
@@ -111,8 +131,12 @@ def _routes(facts: Facts) -> list[str]:
     return lines
 
 
-def _registered_schemes(facts: Facts) -> list[str]:
-    if not isinstance(facts.app, Package):
-        return []
+def _nearest_filter(facts: Facts) -> tuple[str, list[str]]:
+    """A clause on the part that differs, and evidence. Both are empty unless the app rejects it."""
+    judgement = facts.judge_link()
+    if not (judgement and judgement.verdict == "rejected" and isinstance(facts.app, Package)):
+        return "", []
     schemes = sorted({scheme for found in facts.app.filters for scheme in found.schemes})
-    return [f"dumpsys package: Schemes: {', '.join(schemes) or '(none)'}"]
+    lines = [f"nearest filter {judgement.nearest}"] if judgement.nearest else []
+    lines.append(f"Schemes: {', '.join(schemes) or '(none)'}")
+    return f": {judgement.why}", [f"dumpsys package: {line}" for line in lines]

@@ -43,10 +43,15 @@ def entry_disabled(facts: Facts) -> Finding | None:
     app = facts.app
     if not isinstance(app, Package) or facts.own_handlers:
         return None
-    activities = sorted({found.activity for found in possible_entries(app, facts.uri)})
-    if not activities or not all(map(app.is_disabled, activities)):
+    judgement = facts.judge_link()
+    if judgement and judgement.nearest and judgement.differs == "enabled":
+        entries = [judgement.nearest]
+    else:
+        entries = possible_entries(app, facts.uri)
+    if not entries or not all(found.disabled for found in entries):
         return None
-    purpose = "this link's scheme" if facts.uri else "the launcher"
+    activities = sorted({found.activity for found in entries})
+    purpose = "this link" if facts.uri else "the launcher"
     return Finding(
         "disabled",
         f"{app.name} is enabled, but every activity that it has for {purpose} is disabled.",

@@ -2,16 +2,25 @@
 
 from collections import Counter
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import pytest
 
 from labhand.agent.android.attribution import AppLines
 from labhand.agent.android.clock import Clock
-from labhand.agent.android.diagnosis import History
+from labhand.agent.android.crashes import Crashes
+from labhand.agent.android.dropbox import Dropbox, crash_tags
 from labhand.agent.android.handlers import parse_candidates
+from labhand.agent.android.health import parse_app_memory
+from labhand.agent.android.launch_records import gather_launches
+from labhand.agent.android.launches import Launches
 from labhand.agent.android.logcat import parse_log
-from labhand.agent.android.package_dump import parse_package, salvage_link_filters
+from labhand.agent.android.matching import Matcher
+from labhand.agent.android.media import parse_drm_services
+from labhand.agent.android.package_dump import PackageDump, parse_package
+from labhand.agent.android.processes import Processes
 from labhand.agent.android.properties import parse_build
+from labhand.agent.android.screen import parse_focus, parse_resumed
 from labhand.agent.android.unreadable import Unreadable
 
 CLOCK = Clock(int(datetime(2025, 12, 30, tzinfo=UTC).timestamp() * 1000))
@@ -69,7 +78,18 @@ COVERED = {
     "logcat": [*LOGS, *OTHER_LOG_FORMATS],
     "getprop": ["pixel6_android15"],
     "query_activities": ["skyworth_tv_https_brief"],
+    "dropbox": ["index", "print_app_crashes"],
+    "dumpsys_activity": ["swisscom_tvbox_pm_dump"],
+    "dumpsys_window": ["sampleui_old"],
+    "meminfo": ["swisscom_tvbox_pm_dump"],
+    "adb_devices": ["assorted_states"],
 }
+
+
+def salvage_link_filters(text, package):
+    dump = PackageDump(package)
+    dump.feed(text)
+    return dump.salvage_link_filters()
 
 
 @pytest.fixture
@@ -86,17 +106,19 @@ def package(read):
 @pytest.fixture
 def log(read):
     def load(name):
-        entries, history = list(parse_log(read("logcat", name), CLOCK)), History(CLOCK)
+        entries = list(parse_log(read("logcat", name), CLOCK))
+        history = SimpleNamespace(crashes=Crashes(), launches=Launches(), processes=Processes())
         for entry in entries:
-            history.observe(entry)
+            for observer in vars(history).values():
+                observer.observe(entry)
         return entries, history
 
     return load
 
 
-@pytest.mark.parametrize("kind", COVERED)
-def test_no_capture_is_left_out(captures, kind):
-    assert {path.stem for path in (captures / kind).iterdir()} == set(COVERED[kind])
+def test_no_capture_is_left_out(captures):
+    listed = {(kind, name) for kind, names in COVERED.items() for name in names}
+    assert {(path.parent.name, path.stem) for path in captures.glob("*/*")} == listed
 
 
 def test_getprop(read):
@@ -147,7 +169,11 @@ def test_a_dump_without_details_still_gives_the_keys_of_every_section(package):
     share = next(found for found in gms.filters if found.activity.endswith(".ShareBoxActivity"))
     assert (share.schemes, share.mime_types) == (["http", "https"], ["text/plain"])
     assert "com.google.android.gms.plus.action.SHARE_GOOGLE" in share.actions
-    assert gms.is_disabled(".backup.component.BackupOptInActivity")
+    assert (
+        "com.google.android.gms.backup.component.BackupOptInActivity"
+        in gms.state.disabled_components
+    )
+    assert Matcher(gms.filters).judge("https://plus.google.com/share").verdict == "unknown"
 
 
 def test_the_firmware_version_under_an_update_is_kept_apart(package):
@@ -197,7 +223,7 @@ def test_launches(log):
 
 
 def test_a_denied_broadcast_is_not_a_failed_launch(log):
-    assert log("galaxy_nexus_threadtime")[1].launches.attempts == []
+    assert not log("galaxy_nexus_threadtime")[1].launches.attempts
 
 
 def test_lines_are_attributed_by_pid_across_a_restart(log):
@@ -205,3 +231,64 @@ def test_lines_are_attributed_by_pid_across_a_restart(log):
     own = AppLines("name.mlopatkin.shuttle", None, history.processes)
     assert {entry.pid for entry in entries if entry in own} == {18535, 18683, 1666}
     assert all(entry in own for entry in entries if entry.pid in (18535, 18683))
+
+
+def test_an_anr_and_the_launches_around_it(log):
+    history = log("goldfish_api27_threadtime_anr")[1]
+    (anr,) = history.crashes.found
+    assert (anr.kind, anr.process, anr.pid) == ("anr", "name.mlopatkin.shuttle", 18535)
+    assert anr.reason.startswith("Input dispatching timed out")
+    assert not anr.in_background
+    endings = [launch.ending for launch in gather_launches(history.launches)]
+    assert endings == ["not_logged"] * 4 + ["displayed"]
+
+
+def test_the_memory_killers_chatter_is_no_kill(log):
+    assert not log("emulator_api34_threadtime_uid")[1].crashes.found
+
+
+def test_dropbox(read):
+    assert crash_tags(read("dropbox", "index")) == ["system_app_anr"]
+    reports = Dropbox(CLOCK, None)
+    for line in read("dropbox", "print_app_crashes").splitlines(keepends=True):
+        reports.feed(line)
+    java, native = reports.finish()
+    assert (java.package, java.pid, java.in_background) == ("ru.sberbankmobile", 13404, True)
+    assert java.reason.startswith("java.lang.NullPointerException")
+    assert len(java.frames) == 3
+    assert (native.kind, native.process) == ("native_crash", "com.happproxy:XRayDaemon")
+    assert native.reason.startswith("signal 6 (SIGABRT)")
+    assert native.frames[0].endswith("libgojni.so")
+
+
+def test_what_is_in_front(read):
+    # The dump is of one package, which has no activity; another's start is mentioned in it.
+    assert parse_resumed(read("dumpsys_activity", "swisscom_tvbox_pm_dump")) is None
+    sample = "com.dtmilano.android.sampleui"
+    assert parse_focus(read("dumpsys_window", "sampleui_old")) == f"{sample}/{sample}.MainActivity"
+
+
+def test_an_apps_memory(read):
+    sizes = parse_app_memory(read("meminfo", "swisscom_tvbox_pm_dump"))
+    by_suffix = {name.partition(":")[2]: size for name, size in sizes.items()}
+    assert by_suffix == {"IntentService": 8, "": 28, "BoundService": 30}
+
+
+def test_drm_services(read):
+    services = parse_drm_services(read("getprop", "pixel6_android15"))
+    assert services == ["drm: running", "mediadrm: running"]
+
+
+@pytest.mark.parametrize(
+    ("uri", "verdict"),
+    [
+        ("https://expo.dev/expo-go", "accepted"),
+        ("https://expo.dev/expo-go/", "rejected"),
+        ("https://a.exp.direct/anything", "accepted"),
+        ("https://exp.direct/anything", "rejected"),
+        ("exp://192.0.2.1:8081", "accepted"),
+    ],
+)
+def test_links_against_real_filters(read, uri, verdict):
+    filters = salvage_link_filters(read("dumpsys_package", "expo_go_schemes"), "host.exp.exponent")
+    assert Matcher(filters).judge(uri).verdict == verdict

@@ -5,6 +5,7 @@ import pytest
 from labhand.agent.android.clock import Clock
 from labhand.agent.android.diagnosis import Facts, History, diagnose
 from labhand.agent.android.handlers import Handler
+from labhand.agent.android.health import Storage
 from labhand.agent.android.logcat import parse_log
 from labhand.agent.android.package_dump import parse_package
 
@@ -21,6 +22,7 @@ Activity Resolver Table:
       exampletv:
         1a {APP}/.Link filter f1
           Action: "android.intent.action.VIEW"
+          Category: "android.intent.category.DEFAULT"
           Scheme: "exampletv"
 Packages:
   Package [{APP}] (2b):
@@ -63,10 +65,10 @@ def not_found(second, link=LINK):
 
 
 def verdict(log, uri=LINK, package=None):
-    history = History(CLOCK)
+    history = History(CLOCK, APP, uri)
     for entry in parse_log(log, CLOCK):
         history.observe(entry)
-    return diagnose(Facts(APP, uri, package or app(), [OWN], OWN if uri else None, history))
+    return diagnose(Facts(APP, uri, package or app(), [OWN], OWN if uri else None, history))[0]
 
 
 DENIED = system(
@@ -79,14 +81,36 @@ NATIVE = (
     f"100.000 10085 60 60 F DEBUG: pid: 41, tid: 42, name: codec  >>> {APP}:player <<<\n"
     "100.001 10085 60 60 F DEBUG: signal 11 (SIGSEGV), code 1\n"
 )
+BLOCKED = (
+    "100.000 1000 5 5 I AppsFilter: interaction: PackageSetting{1 com.example.home/10020} -> "
+    f"PackageSetting{{2 {APP}/10085}} BLOCKED\n"
+)
+
+
+def killed(second, score):
+    return f"{second}.900 0 9 9 I lowmemorykiller: Kill '{APP}' (41), oom_score_adj {score}\n"
+
+
+def anr(second, activity, reason):
+    lines = [f"ANR in {APP}{activity}", "PID: 41", f"Reason: {reason}"]
+    return "".join(f"{second}.000 1000 5 5 E ActivityManager: {line}\n" for line in lines)
+
+
 CASES = {
+    "blocked, and its start failed": (BLOCKED + NO_CLASS, "not_visible", "com.example.home"),
+    "blocked while listing packages": (BLOCKED, "undetermined", "may not see it"),
+    "killed in front": (start(100) + killed(100, 0), "killed_for_memory", "for memory"),
+    "killed once cached": (start(100) + killed(120, 905), "undetermined", "background"),
+    "hung in front": (anr(100, f" ({APP}/.Link)", "Input timed out"), "anr", "Input timed out"),
+    "hung while starting": (start(100) + anr(110, "", "failed to attach"), "anr", "attach"),
+    "a service hung": (anr(100, "", "executing service"), "undetermined", "background"),
     "java crash": (start(100) + crash(100), "crashed", "java.io.IOException"),
     "native crash": (NATIVE, "crashed", "SIGSEGV"),
     "crash after the first frame": (start(100) + displayed(101) + crash(102), "crashed", APP),
     "not found": (not_found(100), "caller_failed", "no activity matched"),
     "unresolved start": (start(100, cmp=""), "caller_failed", "uid 10020"),
     "result code": (start(100, result=" result code=-92"), "caller_failed", "could not find"),
-    "denied": (DENIED + start(100, result=" result code=0"), "caller_failed", "com.example.home"),
+    "denied": (DENIED + start(100, result=" result code=0"), "not_exported", "com.example.home"),
     "missing class": (NO_CLASS, "caller_failed", "could not find"),
     "missing class for another link": (
         start(100, "exampletv://live/1") + NO_CLASS,
@@ -159,15 +183,31 @@ def test_without_a_link_only_the_apps_own_schemes_count():
     ],
 )
 def test_the_apps_state_explains_a_missing_handler(package, cause, said):
-    finding = diagnose(Facts(APP, LINK, package, candidates=[]))
+    finding = diagnose(Facts(APP, LINK, package, candidates=[]))[0]
     assert finding.cause == cause
     assert said in finding.summary
 
 
 def test_an_unanswered_question_is_not_an_empty_answer():
-    assert diagnose(Facts(APP, LINK, app())).cause == "undetermined"
+    assert diagnose(Facts(APP, LINK, app()))[0].cause == "undetermined"
 
 
 def test_the_dump_alone_proves_a_missing_scheme_or_launcher_entry():
-    assert diagnose(Facts(APP, "other://x", app())).cause == "no_handler"
-    assert diagnose(Facts(APP, None, app())).cause == "no_handler"
+    assert diagnose(Facts(APP, "other://x", app()))[0].cause == "no_handler"
+    assert diagnose(Facts(APP, None, app()))[0].cause == "no_handler"
+
+
+@pytest.mark.parametrize(
+    ("free_mb", "log", "cause"),
+    [(3, "", "storage_full"), (200, "", "asleep"), (3, start(100) + crash(100), "crashed")],
+)
+def test_the_boxs_condition_comes_last_but_is_always_mentioned(free_mb, log, cause):
+    history = History(CLOCK, APP, LINK)
+    for entry in parse_log(log or displayed(1), CLOCK):
+        history.observe(entry)
+    storage = Storage(5000, free_mb, "/data")
+    facts = Facts(APP, LINK, app(), [OWN], OWN, history, wakefulness="Asleep", storage=storage)
+    finding, _ = diagnose(facts)
+    assert finding.cause == cause
+    assert f"only {free_mb} MB" in finding.summary
+    assert "asleep" in finding.summary

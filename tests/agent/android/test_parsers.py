@@ -4,16 +4,20 @@ from datetime import UTC, datetime
 
 import pytest
 
+from labhand.agent.android import health, media, screen
 from labhand.agent.android.attribution import AppLines
 from labhand.agent.android.clock import Clock, parse_clock
+from labhand.agent.android.dropbox import crash_tags
+from labhand.agent.android.exits import parse_exits
 from labhand.agent.android.handlers import Handler, parse_candidates, parse_choice
 from labhand.agent.android.launches import could_be
 from labhand.agent.android.logcat import parse_log
 from labhand.agent.android.masking import mask_secrets
-from labhand.agent.android.package_dump import Absent, parse_package, salvage_link_filters
+from labhand.agent.android.package_dump import Absent, PackageDump, parse_package
 from labhand.agent.android.package_list import parse_package_list
 from labhand.agent.android.processes import Processes, parse_running
 from labhand.agent.android.properties import parse_build
+from labhand.agent.android.starting import parse_start
 from labhand.agent.android.unreadable import Unreadable
 
 APP = "com.example.tv"
@@ -62,6 +66,21 @@ PARSERS = {
     "log": lambda text: list(parse_log(text, CLOCK)),
     "date": lambda text: parse_clock(text, NEW_YEAR_MS),
     "ps": parse_running,
+    "dropbox": crash_tags,
+    "exits": lambda text: parse_exits(text, CLOCK),
+    "power": screen.parse_wakefulness,
+    "activities": screen.parse_resumed,
+    "window": screen.parse_focus,
+    "meminfo": health.parse_memory,
+    "app meminfo": health.parse_app_memory,
+    "df": health.parse_storage,
+    "thermal": health.parse_thermal,
+    "network": health.parse_network,
+    "display": media.parse_display,
+    "cec": media.parse_cec,
+    "codecs": media.parse_declared_decoders,
+    "drm": media.parse_drm_services,
+    "am start": parse_start,
 }
 
 
@@ -109,7 +128,9 @@ def test_a_dump_cut_anywhere_gives_all_of_its_links_or_none():
     for end in range(1, len(DUMP) - 1):
         with pytest.raises(Unreadable):
             parse_package(DUMP[:end], APP)
-        assert salvage_link_filters(DUMP[:end], APP) in (None, links)
+        dump = PackageDump(APP)
+        dump.feed(DUMP[:end])
+        assert dump.salvage_link_filters() in (None, links)
 
 
 def test_filters_come_once_from_every_section():
@@ -205,7 +226,7 @@ def messages_of_app(log, own_uid, running=None):
     entries, processes = list(parse_log(log, CLOCK)), Processes()
     for entry in entries:
         processes.observe(entry)
-    processes.add_running(running or {})
+    processes.add_running(running or [])
     own = AppLines(APP, own_uid, processes)
     return [entry.message for entry in entries if entry in own]
 

@@ -1,3 +1,4 @@
+import base64
 import json
 
 import pytest
@@ -25,7 +26,7 @@ def diagnose(lab, box, package=APP, **arguments):
         ("crashed", LINK, "crashed", "UnsupportedSchemeException", "FATAL EXCEPTION"),
         ("healthy", LINK, "undetermined", "does not show that it opens", "Displayed"),
         ("legacy", LINK, "undetermined", "Not checked", "Displayed"),
-        ("legacy", "nobody://a/b", "no_handler", "'nobody'", "exampletv"),
+        ("legacy", "nobody://a/b", "no_handler", "the link has nobody:", "exampletv"),
     ],
 )
 def test_each_cause_is_told_apart(lab, box, uri, cause, said, quoted):
@@ -63,7 +64,9 @@ def test_an_app_without_a_launcher_entry_is_not_called_missing(lab):
 
 
 def test_only_the_package_manager_can_call_an_app_missing(lab):
-    with lab.adb.respond("healthy", ["dumpsys"], stdout=b"Can't find service: package\n"):
+    with lab.adb.respond(
+        "healthy", ["dumpsys", "package"], stdout=b"Can't find service: package\n"
+    ):
         data = diagnose(lab, "healthy", uri=LINK)["data"]
     assert data["cause"] == "undetermined"
     assert data["not_checked"] == ["whether the app is installed and enabled"]
@@ -81,3 +84,18 @@ def test_a_box_that_answers_nothing_gets_no_cause(lab):
         result = diagnose(lab, "healthy", uri=LINK)
     assert result["outcome"] == "no_answer"
     assert "data" not in result
+
+
+def test_raw_outputs_come_only_on_request_and_the_largest_is_cut(lab):
+    asked = {"device": "healthy", "package": APP}
+    assert len(lab.start_call("diagnose_launch", asked).result().content) == 1
+    log = "".join(f"{n}.000 1000 5 5 I Tag: https://a/?token=s3cr3t&n={n}\n" for n in range(5000))
+    with lab.adb.respond("healthy", ["logcat"], stdout=log.encode()):
+        _, *parts = lab.start_call("diagnose_launch", asked | {"raw_kb": 50}).result().content
+    files = {
+        str(part.resource.uri): base64.b64decode(part.resource.blob).decode() for part in parts
+    }
+    (cut,) = [text for text in files.values() if "[earlier output left out]" in text]
+    assert cut.endswith("token=***&n=4999\n")
+    assert "s3cr3t" not in cut
+    assert sum(map(len, files.values())) < 55_000

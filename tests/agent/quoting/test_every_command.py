@@ -17,6 +17,9 @@ TEXTS = hostile_text.map(lambda text: f"{MARK}{text}{MARK}")
 BY_NAME = {
     "uri": st.one_of(*[TEXTS.map("myapp://a".__add__)] * 5, TEXTS),
     "package": st.one_of(*[st.sampled_from(["com.example.tv", f"{MARK}.{MARK}"])] * 5, TEXTS),
+    "key": st.one_of(*[st.sampled_from(["OK", "up", "7"])] * 9, TEXTS),
+    "since": st.one_of(*[st.just("1h")] * 5, TEXTS),
+    "until": st.one_of(*[st.just("1s")] * 5, TEXTS),
 }
 
 
@@ -92,7 +95,7 @@ def test_arguments_arrive_identical_and_nothing_else_runs(real_shell_lab, tool, 
     check_call(real_shell_lab, tool, data.draw(arguments_for(SPECS[tool].arguments)))
 
 
-@pytest.mark.parametrize("tool", ["resolve_link", "diagnose_launch"])
+@pytest.mark.parametrize("tool", ["resolve_link", "diagnose_launch", "open_link"])
 @pytest.mark.parametrize(
     "uri", ["myapp://a$(reboot)?t=it's&b=1", "demo://title/42?a=1&b=2&c=3", "a:今晚's x$y #`id`\\"]
 )
@@ -100,6 +103,12 @@ def test_a_link_arrives_byte_for_byte(real_shell_lab, tool, uri):
     arguments = {"uri": uri} | ({"package": "com.example.tv"} if tool != "resolve_link" else {})
     check_call(real_shell_lab, tool, arguments)
     assert any(uri in call.argv for call in real_shell_lab.adb.calls)
+
+
+@pytest.mark.parametrize("text", ["x$y", "#", "it's $(reboot) `id` \\ &"])
+def test_typed_text_arrives_byte_for_byte(real_shell_lab, text):
+    check_call(real_shell_lab, "press_keys", {"text": text})
+    assert real_shell_lab.adb.calls[0].argv == ("input", "text", text.replace(" ", "%s"))
 
 
 def test_a_naive_quoter_fails_the_same_check(start_lab):

@@ -33,7 +33,7 @@ def test_the_format_must_be_known(scenario, text):
 
 
 def test_an_unknown_name_lists_the_shipped_ones():
-    with pytest.raises(ScenarioError, match="one of empty, lab"):
+    with pytest.raises(ScenarioError, match="one of causes, empty, lab"):
         FakeAdb("labb")
 
 

@@ -9,6 +9,12 @@ from functools import cached_property
 from ..scenario import App, Box, Filter, Scenario
 
 FIRST_APP_UID = 10_000
+SHELL = "com.android.shell"
+DECODERS = {
+    "OMX.example.avc.decoder": "video/avc",
+    "OMX.example.hevc.decoder.secure": "video/hevc",
+    "OMX.google.aac.decoder": "audio/mp4a-latm",
+}
 _OLD_RELEASES = ("5.0", "5.1.1", "6.0.1", "7.0", "7.1.2", "8.0.0", "8.1.0", "9", "10", "11", "12")
 _RELEASES = dict(enumerate(_OLD_RELEASES, start=21))
 
@@ -101,6 +107,18 @@ class Device:
             for number, app in enumerate(apps)
         }
 
+    def uid_of(self, package: str) -> int:
+        return 2000 if package == SHELL else self.packages[package].uid
+
+    @cached_property
+    def home(self) -> tuple[str, str] | None:
+        """The home screen's package and activity."""
+        for package in self.packages.values():
+            for each in package.filters:
+                if "android.intent.category.HOME" in each.categories:
+                    return package.name, each.component
+        return None
+
     @cached_property
     def properties(self) -> dict[str, str]:
         release = _RELEASES.get(self.sdk, str(self.sdk - 20))
@@ -108,6 +126,7 @@ class Device:
         product = self.product
         return {
             "init.svc.adbd": "running",
+            "init.svc.vendor.drm-widevine-hal": "running",
             "persist.sys.locale": "en-US",
             "persist.sys.timezone": self.box.timezone,
             # Real boxes have values that are empty or span lines.

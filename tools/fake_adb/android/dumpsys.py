@@ -1,10 +1,12 @@
-"""`dumpsys package PKG`, as each version of Android prints it."""
+"""`dumpsys`, and its dump of a package as each version of Android prints it."""
 
+import functools
 from collections.abc import Iterator
 
 from ..calls import Answer, Argv
 from .device import Device, Package, identity
 from .resolver_tables import resolver_tables
+from .services import SERVICES
 
 _PERMISSIONS = ("android.permission.INTERNET", "android.permission.WAKE_LOCK")
 _QUERIES = ["Queries:", "  system apps queryable: false", "  queries via package name:"]
@@ -14,9 +16,17 @@ _DAY_S = 86_400
 def dumpsys(device: Device, arguments: Argv) -> Answer:
     if arguments[:1] == ("-t",) and device.sdk >= 24:
         arguments = arguments[2:]
-    if arguments[:1] != ("package",):
-        return Answer.error(f"Can't find service: {''.join(arguments[:1])}", exit_code=0)
-    name = next((word for word in arguments[1:] if not word.startswith("-")), "")
+    name = "".join(arguments[:1])
+    if name == "package":
+        return _package(device, arguments[1:])
+    if name in SERVICES and device.sdk >= SERVICES[name].since_sdk:
+        return Answer.lines(list(SERVICES[name].dump(device, arguments[1:])))
+    return Answer.error(f"Can't find service: {name}", exit_code=0)
+
+
+@functools.lru_cache(maxsize=4096)
+def _package(device: Device, arguments: Argv) -> Answer:
+    name = next((word for word in arguments if not word.startswith("-")), "")
     if "." not in name and name != "android":
         return Answer.error("dumpsys: the simulator dumps only one named package")
     if package := device.packages.get(name):
@@ -70,7 +80,10 @@ def _domains(package: Package) -> list[str]:
         f"    ID: {identity(package.name):0>8}-0000-4000-8000-000000000000",
         "    Signatures: [5A:1C:9E:07]",
         "    Domain verification state:",
-        *(f"      {host}: verified" for host in sorted(hosts)),
+        *(
+            f"      {host}: {'verified' if package.app.verified else 1024}"
+            for host in sorted(hosts)
+        ),
         "    User all:",
         "      Verification link handling allowed: true",
     ]

@@ -1,16 +1,18 @@
-"""Turn a scenario's events into the log entries and processes that they would leave behind."""
+"""Turn a scenario's events, and what is done to a box later, into its log and its state."""
 
 import functools
 import itertools
-from dataclasses import dataclass
-from urllib.parse import unquote
+from dataclasses import dataclass, replace
 
 from ..scenario import Event
-from .device import FIRST_APP_UID, Device, class_name, short_component
-from .intents import parse_uri
+from . import endings
+from .device import FIRST_APP_UID, SHELL, Device, class_name, identity, short_component
+from .endings import Ending
+from .intents import intent_text
 
 SYSTEM_PID = 612
 _NOT_RESOLVED, _CLASS_NOT_FOUND = -91, -92
+_ENDINGS = ("crash", "native_crash", "anr", "low_memory")
 
 
 @dataclass(frozen=True)
@@ -28,35 +30,84 @@ class Entry:
 class History:
     def __init__(self, device: Device) -> None:
         self.entries: list[Entry] = []
+        self.endings: list[Ending] = []
+        self.awake = not device.box.asleep
+        self.booted = device.ago(device.box.uptime_s)
+        self.front = device.home
         self._device = device
         self._sdk = device.sdk
         self._tasks_tag = "ActivityTaskManager" if device.sdk >= 29 else "ActivityManager"
         self._pids = itertools.count(1480, 137)
         self._millis = 0
-        self._activities: dict[str, str] = {}
         self.running = {
             name: next(self._pids) for name, each in device.packages.items() if each.app.running
-        }
-        render = {
-            "line": self._line,
-            "start": self._start,
-            "launch": self._launch,
-            "failed_launch": self._failed_launch,
-            "crash": self._crash,
         }
         events = device.scenario.every_box.log + device.box.log
         for event in sorted(events, key=lambda event: -event.ago):
             self._millis = max(self._millis, int(device.ago(event.ago) * 1000))
-            render[event.kind](event)
+            logged = len(self.entries)
+            self._play(event)
+            if event.rolled_out:
+                del self.entries[logged:]
+
+    def launch_now(self, event: Event) -> None:
+        """An app whose last launch in the scenario ended at once ends the same way again."""
+        self._catch_up()
+        launches = [e for e in self._device.box.log if e.kind == "launch" and e.app == event.app]
+        last = min(launches, key=lambda launch: launch.ago, default=None)
+        self._launch(replace(event, ago=last.ago if last else -1))
+        if last and (ending := self._ending_at_once(last)):
+            self._play(ending)
+
+    def deny(self, event: Event) -> str:
+        pid, uid = self.running.get(event.caller, 9001), self._device.uid_of(event.caller)
+        record = f"ProcessRecord{{{identity(pid)} {pid}:{event.caller}/u0a{uid - FIRST_APP_UID}}}"
+        unexported = f"not exported from uid {self._device.uid_of(event.app)}"
+        text = (
+            f"Permission Denial: starting Intent {{ {self._intent(event)} }} "
+            f"from {'null' if event.caller == SHELL else record} (pid={pid}, uid={uid}) "
+            f"{f'requires {event.permission}' if event.permission else unexported}"
+        )
+        self._log("", "system", "W", self._tasks_tag, text)
+        return text
+
+    def force_stop(self, app: str) -> None:
+        self._catch_up()
+        if app in self.running and not self._device.packages[app].app.running:
+            self._end("force_stop", app, f"stop {app} due to from pid 9001")
+
+    def press(self, key: str) -> None:
+        self.awake = {"WAKEUP": True, "SLEEP": False, "POWER": not self.awake}.get(key, self.awake)
+        if key == "HOME":
+            self.front = self._device.home
+
+    def _catch_up(self) -> None:
+        self._millis = max(self._millis, int(self._device.now() * 1000))
+
+    def _play(self, event: Event) -> None:
+        if event.kind in _ENDINGS:
+            self._start(event)
+        {
+            "line": self._line,
+            "start": self._start,
+            "launch": self._launch,
+            "failed_launch": self._failed_launch,
+            "denied_launch": self._denied_launch,
+            "blocked": self._blocked,
+            "crash": self._crash,
+            "native_crash": self._native_crash,
+            "anr": self._anr,
+            "low_memory": self._low_memory,
+        }[event.kind](event)
 
     def _line(self, event: Event) -> None:
         self._log(event.app, event.buffer, event.level, event.tag, event.text)
 
     def _start(self, event: Event) -> None:
-        if event.app in self.running:
+        if event.app in self.running or event.app == "android":
             return
         pid = self.running[event.app] = next(self._pids)
-        user = f"u0a{self._device.packages[event.app].uid - FIRST_APP_UID}"
+        user = f"u0a{self._device.uid_of(event.app) - FIRST_APP_UID}"
         component = event.activity or ".SyncService"
         reason = "activity" if event.activity else "service"
         if event.activity and self._sdk >= 30:
@@ -70,11 +121,11 @@ class History:
     def _launch(self, event: Event) -> None:
         self._log_start(event, result=0)
         self._start(event)
-        self._activities[event.app] = short_component(event.app, event.activity)
-        if not self._crashes_at_once(event):
+        self.front = event.app, event.activity
+        if not self._ending_at_once(event):
             self._millis += 640
             user = " for user 0" * (self._sdk >= 34)
-            text = f"Displayed {self._activities[event.app]}{user}: +640ms"
+            text = f"Displayed {short_component(*self.front)}{user}: +640ms"
             self._log("", "system", "I", self._tasks_tag, text)
 
     def _failed_launch(self, event: Event) -> None:
@@ -87,64 +138,100 @@ class History:
                 f"{{{event.app}/{class_name(event.app, event.activity)}}}; have you declared this "
                 f"activity in your AndroidManifest.xml{filters * (self._sdk >= 33)}?"
             )
-        lines = [
-            event.text or "Could not open the selected item",
-            f"android.content.ActivityNotFoundException: {reason}",
-            "\tat android.app.Instrumentation.checkStartActivityResult(Instrumentation.java:2065)",
-            "\tat android.app.Activity.startActivity(Activity.java:5587)",
-            f"\tat {event.caller}.LinkOpener.open(LinkOpener.java:58)",
-        ]
-        self._log(event.caller, "main", "E", event.tag or "LinkOpener", "\n".join(lines))
+        self._log_in_caller(event, f"android.content.ActivityNotFoundException: {reason}")
+
+    def _denied_launch(self, event: Event) -> None:
+        # From Android 14 the start is logged when it is over, and one that threw has the code 0.
+        if self._sdk < 34:
+            self._log_start(event, result=0)
+        denial = self.deny(event)
+        if self._sdk >= 34:
+            self._log_start(event, result=0)
+        self._log_in_caller(event, f"java.lang.SecurityException: {denial}")
+
+    def _blocked(self, event: Event) -> None:
+        caller, target = (
+            f"PackageSetting{{{identity(name)} {name}/{self._device.uid_of(name)}}}"
+            for name in (event.caller, event.app)
+        )
+        self._log("", "system", "I", "AppsFilter", f"interaction: {caller} -> {target} BLOCKED")
 
     def _crash(self, event: Event) -> None:
-        self._start(event)
-        pid = self.running[event.app]
-        outermost, *causes = event.exceptions
-        lines = [
-            "FATAL EXCEPTION: main",
-            f"Process: {event.app}, PID: {pid}",
-            outermost,
-            "\tat android.os.Handler.dispatchMessage(Handler.java:106)",
-            "\tat android.os.Looper.loop(Looper.java:223)",
-            "\tat android.app.ActivityThread.main(ActivityThread.java:7656)",
-        ]
-        for depth, cause in enumerate(causes):
-            frame = f"\tat {event.app}.Startup.prepare(Startup.java:{41 + 17 * depth})"
-            lines += [f"Caused by: {cause}", frame, "\t... 3 more"]
-        self._log(event.app, "crash", "E", "AndroidRuntime", "\n".join(lines))
-        if activity := self._activities.pop(event.app, ""):
-            self._log("", "system", "W", self._tasks_tag, f"  Force finishing activity {activity}")
+        pid, stack = self.running[event.app], endings.java_stack(event)
+        heading = f"FATAL EXCEPTION: main\nProcess: {event.app}, PID: {pid}"
+        self._log(event.app, "crash", "E", "AndroidRuntime", f"{heading}\n{stack}")
+        if self.front and self._is_in_front(event.app):
+            finishing = f"  Force finishing activity {short_component(*self.front)}"
+            self._log("", "system", "W", self._tasks_tag, finishing)
         self._log(event.app, "main", "I", "Process", f"Sending signal. PID: {pid} SIG: 9")
-        state = (": fg  TOP " if activity else ": svc SVC ") * (self._sdk >= 26)
-        died = f"Process {event.app} (pid {pid}) has died{state}"
-        self._log("", "system", "I", "ActivityManager", died)
-        del self.running[event.app]
+        self._end("crash", event.app, "crash", stack)
 
-    def _crashes_at_once(self, launch: Event) -> bool:
-        return any(
-            event.kind == "crash" and event.app == launch.app and 0 <= launch.ago - event.ago <= 1
-            for event in self._device.box.log
+    def _native_crash(self, event: Event) -> None:
+        report = endings.tombstone(event, self.running[event.app])
+        self._log("", "crash", "F", "DEBUG", report)
+        self._end("native_crash", event.app, "crash", report)
+
+    def _anr(self, event: Event) -> None:
+        in_front = self._is_in_front(event.app)
+        waiting = f" ({short_component(*self.front)})" if self.front and in_front else ""
+        reason = endings.anr_reason(self._sdk, event.app, in_front)
+        text = f"ANR in {event.app}{waiting}\nPID: {self.running[event.app]}\nReason: {reason}"
+        self._log("", "system", "E", "ActivityManager", f"{text}\nLoad: 3.1 / 2.4 / 2.2")
+        self._end("anr", event.app, reason, '"main" prio=5 tid=1 Blocked')
+
+    def _low_memory(self, event: Event) -> None:
+        app, uid = event.app, self._device.uid_of(event.app)
+        # Before Android 9 the kernel did the killing, and told only its own log.
+        if self._sdk >= 28:
+            text = endings.memory_kill(
+                self._sdk, app, self.running[app], uid, self._is_in_front(app)
+            )
+            self._log("", "main", "I", "lowmemorykiller", text)
+        self._end("low_memory", app)
+
+    def _end(self, kind: str, app: str, description: str = "", report: str = "") -> None:
+        pid, in_front = self.running.pop(app), self._is_in_front(app)
+        self.endings.append(Ending(kind, app, pid, self._millis, in_front, description, report))
+        state = (": fg  TOP " if in_front else ": svc SVC ") * (self._sdk >= 26)
+        self._log(
+            "", "system", "I", "ActivityManager", f"Process {app} (pid {pid}) has died{state}"
         )
+        if in_front:
+            self.front = self._device.home
+
+    def _is_in_front(self, app: str) -> bool:
+        return self.front is not None and self.front[0] == app
+
+    def _ending_at_once(self, launch: Event) -> Event | None:
+        """The app's end, if it came before a first frame: an ANR takes five seconds."""
+        for event in self._device.box.log:
+            is_soon = 0 <= launch.ago - event.ago <= (10 if event.kind == "anr" else 1)
+            if event.kind in _ENDINGS and event.app == launch.app and is_soon:
+                return event
+        return None
 
     def _log_start(self, event: Event, result: int) -> None:
-        origin = f"from uid {self._device.packages[event.caller].uid}"
+        origin = f"from uid {self._device.uid_of(event.caller)}"
         if self._sdk >= 34:
             allowed = " (BAL_ALLOW_VISIBLE_WINDOW)" * (result == 0)
             origin = f"with LAUNCH_MULTIPLE {origin}{allowed} result code={result}"
         elif self._sdk < 26:
             origin += " on display 0"
-        self._log(
-            "", "system", "I", self._tasks_tag, f"START u0 {{{self._intent(event)}}} {origin}"
-        )
+        text = f"START u0 {{{self._intent(event)}}} {origin}"
+        self._log("", "system", "I", self._tasks_tag, text)
 
     def _intent(self, event: Event) -> str:
-        text = "act=android.intent.action.MAIN cat=[android.intent.category.LEANBACK_LAUNCHER]"
-        if event.uri:
-            text = f"act=android.intent.action.VIEW dat={_redacted(event.uri, self._sdk)}"
-        text += " flg=0x10000000"
-        if event.activity:
-            return f"{text} cmp={short_component(event.app, event.activity)}"
-        return f"{text} pkg={event.app}" if event.app else text
+        return intent_text(self._sdk, event.uri, event.app, event.activity)
+
+    def _log_in_caller(self, event: Event, exception: str) -> None:
+        lines = [
+            event.text or "Could not open the selected item",
+            exception,
+            "\tat android.app.Instrumentation.checkStartActivityResult(Instrumentation.java:2065)",
+            "\tat android.app.Activity.startActivity(Activity.java:5587)",
+            f"\tat {event.caller}.LinkOpener.open(LinkOpener.java:58)",
+        ]
+        self._log(event.caller, "main", "E", event.tag or "LinkOpener", "\n".join(lines))
 
     def _log(self, app: str, buffer: str, level: str, tag: str, text: str) -> None:
         """Log in an app's process, or with no app in system_server."""
@@ -152,23 +239,11 @@ class History:
         if app:
             if app not in self.running:
                 self.running[app] = next(self._pids)
-            uid, pid, tid = self._device.packages[app].uid, self.running[app], self.running[app]
+            uid, pid, tid = self._device.uid_of(app), self.running[app], self.running[app]
         self.entries.append(Entry(self._millis, buffer, uid, pid, tid, level, tag, text))
         self._millis += 7
 
 
-@functools.lru_cache(maxsize=1024)
+@functools.lru_cache(maxsize=4096)
 def history_of(device: Device) -> History:
     return History(device)
-
-
-def _redacted(uri: str, sdk: int) -> str:
-    """Uri.toSafeString: before Android 13, a custom scheme's link is logged whole."""
-    parts = parse_uri(uri)
-    scheme = parts["scheme"] or ""
-    if sdk < 33 and scheme.lower() not in ("http", "https", "ftp", *["rtsp"] * (sdk >= 29)):
-        return unquote(uri.partition("#")[0])
-    if parts["host"] is None:
-        return f"{scheme}:"
-    port = f":{parts['port']}" if parts["port"] else ""
-    return f"{scheme}://{parts['host']}{port}/..."

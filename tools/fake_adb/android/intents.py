@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from urllib.parse import unquote
 
 from ..scenario import Filter
-from .device import Device, Package, class_name
+from .device import Device, Package, class_name, short_component
+
+CHOOSER = "android", "com.android.internal.app.ResolverActivity"
 
 _EMPTY, _SCHEME, _HOST, _PORT, _PATH, _TYPE = (level << 20 for level in range(1, 7))
 _NORMAL = 0x8000
@@ -37,14 +39,41 @@ class Handler:
         return "android.intent.category.DEFAULT" in self.filter.categories
 
     @property
-    def rank(self) -> tuple[int, bool]:
-        return self.filter.priority, self.is_default
+    def is_verified(self) -> bool:
+        return self.filter.auto_verify and self.package.app.verified
+
+    @property
+    def rank(self) -> tuple[int, bool, bool]:
+        return self.filter.priority, self.is_default, self.is_verified
 
 
 def parse_uri(uri: str) -> re.Match[str]:
     parts = _URI.fullmatch(uri)
     assert parts  # like Uri.parse, the pattern accepts anything
     return parts
+
+
+def intent_text(sdk: int, uri: str, app: str, activity: str) -> str:
+    """An intent as Android logs it."""
+    text = "act=android.intent.action.MAIN cat=[android.intent.category.LEANBACK_LAUNCHER]"
+    if uri:
+        text = f"act=android.intent.action.VIEW dat={_redacted(uri, sdk)}"
+    text += " flg=0x10000000"
+    if activity:
+        return f"{text} cmp={short_component(app, activity)}"
+    return f"{text} pkg={app}" if app else text
+
+
+def _redacted(uri: str, sdk: int) -> str:
+    """Uri.toSafeString: before Android 13, a custom scheme's link is logged whole."""
+    parts = parse_uri(uri)
+    scheme = parts["scheme"] or ""
+    if sdk < 33 and scheme.lower() not in ("http", "https", "ftp", *["rtsp"] * (sdk >= 29)):
+        return unquote(uri.partition("#")[0])
+    if parts["host"] is None:
+        return f"{scheme}:"
+    port = f":{parts['port']}" if parts["port"] else ""
+    return f"{scheme}://{parts['host']}{port}/..."
 
 
 def authority(host: str) -> tuple[str, int, bool]:
@@ -66,7 +95,11 @@ def handlers(device: Device, intent: Intent) -> list[Handler]:
             usable = each.kind == "activity" and name not in package.disabled_classes
             if usable and (match := _match(each, intent)):
                 found.setdefault((package.name, name), Handler(package, each, match + _NORMAL))
-    return sorted(found.values(), key=lambda each: (each.rank, each.match), reverse=True)
+    takers = list(found.values())
+    if intent.uri.startswith(("http:", "https:")) and not intent.package and device.sdk >= 31:
+        # From Android 12, a web link goes only to a browser or to an app verified for it.
+        takers = [each for each in takers if each.is_verified or not each.filter.hosts]
+    return sorted(takers, key=lambda each: (each.rank, each.match), reverse=True)
 
 
 def best(device: Device, found: list[Handler]) -> Handler | None:

@@ -1,12 +1,11 @@
-"""`pm` and `cmd package`: list packages, query-activities and resolve-activity."""
+"""`pm` and `cmd package`: list packages, get-app-link, query-activities and resolve-activity."""
 
 from collections.abc import Callable
 
 from ..calls import Answer, Argv
 from .device import Device, Package, class_name, short_component
-from .intents import Handler, Intent, best, handlers
+from .intents import CHOOSER, Handler, Intent, best, handlers
 
-_CHOOSER = "com.android.internal.app.ResolverActivity"
 _SELECTORS: dict[str, Callable[[Package], bool]] = {
     "-3": lambda package: not package.app.system,
     "-s": lambda package: package.app.system,
@@ -27,6 +26,8 @@ def pm(device: Device, arguments: Argv) -> Answer:
     command = "".join(arguments[:1])
     if arguments[:2] == ("list", "packages"):
         return _list_packages(device, arguments[2:])
+    if command == "get-app-link" and 23 <= device.sdk < 31:
+        return _app_link(device, "".join(arguments[1:2]))
     if device.sdk < 24:
         return Answer.error(f"Error: unknown command '{command}'")
     if command not in ("query-activities", "resolve-activity"):
@@ -41,6 +42,14 @@ def pm(device: Device, arguments: Argv) -> Answer:
         )
     show = _query if command == "query-activities" else _resolve
     return Answer.lines(show(device, handlers(device, intent), flags))
+
+
+def _app_link(device: Device, name: str) -> Answer:
+    package = device.packages.get(name)
+    if not (package and any("https" in each.schemes and each.hosts for each in package.filters)):
+        return Answer.error(f"Error: package {name} does not handle web links.")
+    verified = package.app.verified and any(each.auto_verify for each in package.filters)
+    return Answer.lines(["always : 200000001" if verified else "undefined"])
 
 
 def _list_packages(device: Device, arguments: Argv) -> Answer:
@@ -127,7 +136,7 @@ def _resolve(device: Device, found: list[Handler], flags: set[str]) -> list[str]
 
 
 def _describe(handler: Handler | None, flags: set[str]) -> list[str]:
-    package, activity, priority, match, default = "android", _CHOOSER, 0, 0, False
+    package, activity, priority, match, default = *CHOOSER, 0, 0, False
     if handler:
         package, activity = handler.package.name, handler.filter.component
         priority, match, default = handler.filter.priority, handler.match, handler.is_default

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..calls import Answer, Argv
-from . import dumpsys, logcat, package_manager, processes, toolbox
+from . import activity_manager, dumpsys, logcat, package_manager, processes, screencap, toolbox
 from .device import Device
 
 
@@ -13,7 +13,7 @@ from .device import Device
 class _Program:
     run: Callable[[Device, Argv], Answer]
     since_sdk: int = 0
-    reads_clock: bool = False
+    is_constant: bool = False
 
 
 def _does_nothing(device: Device, arguments: Argv) -> Answer:
@@ -21,23 +21,27 @@ def _does_nothing(device: Device, arguments: Argv) -> Answer:
 
 
 _PROGRAMS = {
-    "cat": _Program(toolbox.cat, reads_clock=True),
-    "cmd": _Program(package_manager.cmd, since_sdk=24),
-    "date": _Program(toolbox.date, reads_clock=True),
+    "am": _Program(activity_manager.am),
+    "cat": _Program(toolbox.cat),
+    "cmd": _Program(package_manager.cmd, since_sdk=24, is_constant=True),
+    "date": _Program(toolbox.date),
+    "df": _Program(toolbox.df),
     "dumpsys": _Program(dumpsys.dumpsys),
     "echo": _Program(toolbox.echo),
-    "getprop": _Program(toolbox.getprop),
+    "getprop": _Program(toolbox.getprop, is_constant=True),
+    "input": _Program(activity_manager.input_),
     "logcat": _Program(logcat.logcat),
     "pidof": _Program(processes.pidof, since_sdk=23),
-    "pm": _Program(package_manager.pm),
+    "pm": _Program(package_manager.pm, is_constant=True),
     "ps": _Program(processes.ps),
-    "reboot": _Program(lambda device, arguments: Answer(drop=True)),
+    "reboot": _Program(activity_manager.reboot),
+    "screencap": _Program(screencap.screencap),
     "true": _Program(_does_nothing),
     # Canaries: what an injection would try. They show in `calls`, and do nothing.
     **dict.fromkeys(("rm", "touch"), _Program(_does_nothing)),
 }
 # Not simulated, but worth a stub, so that a real shell's run of them is recorded in full.
-_ONLY_RECORDED = ("am", "id", "input", "monkey", "screencap", "settings", "sh", "su")
+_ONLY_RECORDED = ("id", "monkey", "settings", "sh", "su")
 NAMES = (*_PROGRAMS, *_ONLY_RECORDED)
 
 
@@ -46,9 +50,9 @@ def run(device: Device, argv: Argv) -> Answer:
     if program is None or device.sdk < program.since_sdk:
         missing = "inaccessible or not found" if device.sdk >= 29 else "not found"
         return Answer.error(f"/system/bin/sh: {argv[0]}: {missing}", 127)
-    if program.reads_clock:
-        return program.run(device, argv[1:])
-    return _run_once(program, device, argv[1:])
+    if program.is_constant:
+        return _run_once(program, device, argv[1:])
+    return program.run(device, argv[1:])
 
 
 @functools.lru_cache(maxsize=4096)

@@ -1,0 +1,117 @@
+"""Memory, storage, load, heat and network."""
+
+import re
+
+from msgspec import Struct
+
+from labhand.agent.android.unreadable import Unreadable, reject_errors
+
+# Android warns below 5% or 500 MB, whichever is less. Where apps begin to fail is our own guess.
+_LOW_STORAGE_MB = 500
+_FULL_STORAGE_MB = 50
+_THERMAL_STATES = ("none", "light", "moderate", "severe", "critical", "emergency", "shutdown")
+_KILOBYTES = re.compile(r"^(\w+): +(\d+) kB", re.MULTILINE)
+_DF_ROW = re.compile(r"^\S*\s+(\d+) +\d+ +(\d+) +\d+% +/\S*", re.MULTILINE)
+_TEMPERATURE = re.compile(r"Temperature\{mValue=(-?\d+\.?\d*), mType=[013],")
+_PROCESS_MEMORY = re.compile(r"MEMINFO in pid \d+ \[(\S+)\]|^ +TOTAL +(\d+)", re.MULTILINE)
+
+
+class Memory(Struct, frozen=True):
+    total_mb: int
+    available_mb: int
+
+    @property
+    def is_low(self) -> bool:
+        return self.available_mb < self.total_mb / 10
+
+
+class Storage(Struct, frozen=True):
+    total_mb: int
+    free_mb: int
+    line: str
+
+    @property
+    def is_low(self) -> bool:
+        return self.is_full or self.free_mb < min(self.total_mb / 20, _LOW_STORAGE_MB)
+
+    @property
+    def is_full(self) -> bool:
+        return self.free_mb < _FULL_STORAGE_MB
+
+
+class Thermal(Struct, frozen=True):
+    throttling: str
+    hottest_c: float | None
+
+
+class Network(Struct, frozen=True):
+    """`validated` is Android's own last check that the internet can be reached."""
+
+    transport: str
+    validated: bool
+
+
+def parse_memory(text: str) -> Memory:
+    sizes = {name: int(size) // 1024 for name, size in _KILOBYTES.findall(text)}
+    if not {"MemTotal", "MemFree", "Cached"} <= sizes.keys():
+        raise Unreadable("cat /proc/meminfo", "is not a table of memory", text)
+    # Kernels before 3.14 do not estimate what is available.
+    return Memory(sizes["MemTotal"], sizes.get("MemAvailable", sizes["MemFree"] + sizes["Cached"]))
+
+
+def parse_storage(text: str) -> Storage:
+    row = _DF_ROW.search(text)
+    if not row or "1K-blocks" not in text:
+        raise Unreadable("df", "is not a table of kilobytes", text)
+    return Storage(int(row[1]) // 1024, int(row[2]) // 1024, " ".join(row[0].split()))
+
+
+def parse_first_number(query: str, text: str) -> float:
+    """Of /proc/uptime or /proc/loadavg."""
+    if number := re.match(r"(\d+\.\d+) ", text):
+        return float(number[1])
+    raise Unreadable(query, "does not begin with a number", text)
+
+
+def parse_thermal(text: str) -> Thermal:
+    query = "dumpsys thermalservice"
+    reject_errors(query, text)
+    status = re.search(r"Thermal Status: ([0-6])\b", text)
+    if not status:
+        raise Unreadable(query, "gives no status", text)
+    if "HAL Ready: true" not in text:
+        raise Unreadable(query, "shows no sensors, so its status means nothing")
+    # Processor, graphics and case. Other types of sensor give volts or percentages.
+    current = text.partition("Current temperatures from HAL:")[2]
+    hottest = max((round(float(value), 1) for value in _TEMPERATURE.findall(current)), default=None)
+    return Thermal(_THERMAL_STATES[int(status[1])], hottest)
+
+
+def parse_network(text: str) -> Network:
+    """Leaves out the network's name and addresses."""
+    query = "dumpsys connectivity"
+    reject_errors(query, text)
+    default = re.search(r"Active default network: (none|\d+)", text)
+    if not default:
+        raise Unreadable(query, "names no default network", text)
+    if default[1] == "none":
+        return Network("none", validated=False)
+    # Apps' requests list capabilities too: only the default network's own count.
+    record = text.partition(f"network{{{default[1]}}}")[2]
+    found = re.search(r"Transports: ([\w|]+) +Capabilities: ([\w&]+)", record)
+    if not found:
+        raise Unreadable(query, "does not describe the default network", default[0])
+    return Network(found[1].lower(), validated="VALIDATED" in found[2].split("&"))
+
+
+def parse_app_memory(text: str) -> dict[str, int]:
+    """Proportional set size in MB by process, from `dumpsys meminfo`. Empty if none runs."""
+    reject_errors("dumpsys meminfo", text)
+    sizes, process = {}, ""
+    for name, total in _PROCESS_MEMORY.findall(text):
+        if total and process:
+            sizes[process] = round(int(total) / 1024)
+        process = name
+    if not sizes and "No process found for" not in text:
+        raise Unreadable("dumpsys meminfo", "lists no process", text)
+    return sizes

@@ -1,0 +1,104 @@
+"""What a box can show and decode: display, HDR, HDMI-CEC, codecs and DRM services."""
+
+import re
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from labhand.agent.android.unreadable import Unreadable, reject_errors
+
+_HDR_TYPES = {"1": "Dolby Vision", "2": "HDR10", "3": "HLG", "4": "HDR10+"}
+_MODE = re.compile(r"\{id=(\d+), width=(\d+), height=(\d+), fps=(\d+\.?\d*)")
+_CEC_ENABLED = re.compile(r"(?:mHdmiControlEnabled|hdmi_cec_enabled \(int\)): (true|false|1|0)")
+_LISTED_DECODER = re.compile(r"Media type '([^']+)'|Decoder \"([^\"]+)\"")
+_DECLARED_DECODER = re.compile(
+    r'<MediaCodec\s+name="([^"]+)"(?:\s+type="([^"]+)")?|<Type name="([^"]+)"'
+)
+_SOFTWARE = ("omx.google.", "c2.android.", "omx.ffmpeg.")
+_DRM_SERVICE = re.compile(r"\[init\.svc\.([^\]]*(?:drm|widevine|playready)[^\]]*)\]: \[(\w+)\]")
+
+
+class Display(Struct, frozen=True):
+    """`hdr` is None where the dump does not list the types, as before API 28."""
+
+    mode: str
+    modes: list[str]
+    hdr: list[str] | None
+
+
+class Cec(Struct, frozen=True):
+    enabled: bool
+    available: bool | None
+
+
+class Decoders(Struct, frozen=True):
+    """MIME types. `vendor` ones have a decoder that is not Android's own software."""
+
+    vendor: list[str]
+    secure: list[str]
+    software_only: list[str]
+
+
+def parse_display(text: str) -> Display:
+    """The first physical display."""
+    reject_errors("dumpsys display", text)
+    line = text.partition("DisplayDeviceInfo{")[2].partition("\n")[0]
+    size = re.search(r", (\d+) x (\d+),(?: modeId (\d+))?", line)
+    if not size:
+        raise Unreadable("dumpsys display", "describes no display", text)
+    modes = {
+        number: f"{width}x{height}@{round(float(rate), 2):g}"
+        for number, width, height, rate in _MODE.findall(line)
+    }
+    types = re.search(r"mSupportedHdrTypes=\[([\d, ]*)\]", line)
+    hdr = types and [_HDR_TYPES.get(each, each) for each in sorted(re.findall(r"\d+", types[1]))]
+    mode = modes.get(size[3], f"{size[1]}x{size[2]}")
+    return Display(mode, list(dict.fromkeys(modes.values()))[:40], hdr)
+
+
+def parse_cec(text: str) -> Cec:
+    reject_errors("dumpsys hdmi_control", text)
+    enabled = _CEC_ENABLED.search(text)
+    if not enabled:
+        raise Unreadable("dumpsys hdmi_control", "does not say whether CEC is on", text)
+    available = re.search(r"mIsCecAvailable: (true|false)", text)
+    return Cec(enabled[1] in ("true", "1"), available[1] == "true" if available else None)
+
+
+def parse_listed_decoders(text: str) -> Decoders | None:
+    """From `dumpsys media.player`. None on versions that do not list codecs there."""
+    reject_errors("dumpsys media.player", text)
+    _, heading, rest = text.partition("Decoder infos by media types:")
+    if not heading:
+        return None
+    pairs, mime = [], ""
+    for new_mime, name in _LISTED_DECODER.findall(rest.partition("Encoder infos")[0]):
+        mime = new_mime or mime
+        pairs += [(mime, name)] if name else []
+    return _decoders(pairs)
+
+
+def parse_declared_decoders(text: str) -> Decoders:
+    """From media_codecs.xml, without the files that it includes."""
+    section = text.partition("<Decoders>")[2].partition("</Decoders>")[0]
+    in_force = "".join(part.rpartition("-->")[2] for part in section.split("<!--"))
+    pairs, name = [], ""
+    for new_name, mime, nested_mime in _DECLARED_DECODER.findall(in_force):
+        name = new_name or name
+        pairs += [(mime or nested_mime, name)] if mime or nested_mime else []
+    if not pairs:
+        raise Unreadable("cat media_codecs.xml", "declares no decoders", text)
+    return _decoders(pairs)
+
+
+def parse_drm_services(properties: str) -> list[str]:
+    if "]: [" not in properties:
+        raise Unreadable("getprop", "lists no properties", properties)
+    return [f"{name}: {state}" for name, state in _DRM_SERVICE.findall(properties)]
+
+
+def _decoders(pairs: Iterable[tuple[str, str]]) -> Decoders:
+    named = {(mime, name.lower()) for mime, name in pairs}
+    vendor = {mime for mime, name in named if not name.startswith(_SOFTWARE)}
+    secure = {mime for mime, name in named if name.endswith(".secure")}
+    return Decoders(sorted(vendor), sorted(secure), sorted({mime for mime, _ in named} - vendor))

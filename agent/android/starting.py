@@ -1,0 +1,39 @@
+"""What `am start -W` says. It exits with 0 on most failures, and uses either stream."""
+
+import re
+
+from msgspec import Struct
+
+from labhand.agent.android.handlers import Handler
+from labhand.agent.android.masking import clip, mask_secrets
+from labhand.agent.android.unreadable import Unreadable
+from labhand.protocol.problems import Failed
+
+_ERROR = re.compile(r"^(?:Error:|Security exception:|java\.lang\.\w+Exception:) .*", re.MULTILINE)
+_WARNING = re.compile(r"^Warning: (.*)", re.MULTILINE)
+_STATUS = re.compile(r"^Status: (ok|timeout)", re.MULTILINE)
+_ACTIVITY = re.compile(r"^Activity: ([\w.]+)/([\w.$]+)", re.MULTILINE)
+
+
+class Started(Struct, frozen=True):
+    activity: Handler | None
+    remark: str | None
+
+
+def parse_start(text: str) -> Started:
+    """Give it both streams. Raises `Failed` unless Android started something."""
+    if error := _ERROR.search(text):
+        said = repr(clip(mask_secrets(error[0]), 400))
+        advice = "diagnose_launch says why."
+        if "unable to resolve" in error[0]:
+            raise Failed("no_handler", f"No activity handled it: {said}.", advice)
+        if "permission" in error[0].lower():
+            raise Failed("permission_denied", f"The shell may not start it: {said}.", advice)
+        raise Failed("not_started", f"Android did not start it: {said}.", advice)
+    status = _STATUS.search(text)
+    if not status:
+        raise Unreadable("am start", "gives no status", text, "See what is in front: foreground.")
+    activity, warning = _ACTIVITY.search(text), _WARNING.search(text)
+    slow = "Android gave up waiting for its first frame" if status[1] == "timeout" else None
+    handler = Handler(activity[1], activity[2]) if activity else None
+    return Started(handler, clip(warning[1], 200) if warning else slow)

@@ -1,0 +1,89 @@
+"""Everything that a diagnosis wants to know from a box, asked at once."""
+
+import asyncio
+from dataclasses import dataclass
+
+from labhand.agent.android.crashes import Crash
+from labhand.agent.android.diagnosis import Facts, History
+from labhand.agent.android.filters import PHONE_LAUNCHER, TV_LAUNCHER
+from labhand.agent.android.handlers import Handler
+from labhand.agent.android.matching import parse_link
+from labhand.agent.commands import _packages, _screen
+from labhand.agent.commands._asking import Questions, or_problem, required
+from labhand.agent.commands._health import read_storage
+from labhand.agent.commands._log import read_clock, read_running, scan_log
+from labhand.agent.commands._reports import limits_of_reports, read_reports
+from labhand.agent.sdk import Device, PackageName, Uri
+
+_STATE = "whether the app is installed and enabled"
+_CANDIDATES = "which activities take the launch"
+_LOG = "crashes and failed launches in the log"
+
+
+@dataclass(frozen=True)
+class _Past:
+    history: History
+    reports: list[Crash]
+    limits: list[str]
+
+
+async def gather_facts(
+    device: Device, package: PackageName, uri: Uri | None, questions: Questions
+) -> tuple[Facts, list[str]]:
+    """The facts, and the limits of what the box remembers."""
+    ask = questions.ask
+    is_web = uri is not None and parse_link(uri).is_web
+    async with asyncio.TaskGroup() as tasks:
+        start = tasks.create_task
+        # First in the box's queue, since its queries follow one another.
+        past = start(_read_past(device, package, uri, questions))
+        app = start(ask(_STATE, _packages.read_package(device, package)))
+        takers = _packages.link_candidates(device, uri) if uri else _launcher_entries(device)
+        candidates = start(ask(_CANDIDATES, takers))
+        choice = uri and start(
+            ask("which activity Android picks", _packages.link_choice(device, uri))
+        )
+        status = is_web and start(ask("link verification", _packages.link_status(device, package)))
+        wakefulness = start(ask(_screen.AWAKE, _screen.read_wakefulness(device)))
+        in_front = start(ask(_screen.IN_FRONT, _screen.read_resumed(device)))
+        storage = start(ask("free storage", read_storage(device)))
+        running = start(ask("the names of running callers", read_running(device)))
+    questions.require_one(_STATE, _CANDIDATES, _LOG)
+    past.result().history.processes.add_running(running.result() or [])
+    facts = Facts(
+        package,
+        uri,
+        app=app.result(),
+        candidates=candidates.result(),
+        choice=choice.result() if choice else None,
+        history=past.result().history,
+        reports=past.result().reports,
+        link_status=status.result() if status else None,
+        wakefulness=wakefulness.result(),
+        in_front=in_front.result(),
+        storage=storage.result(),
+    )
+    return facts, past.result().limits + await limits_of_reports(device)
+
+
+async def _read_past(
+    device: Device, package: PackageName, uri: Uri | None, questions: Questions
+) -> _Past:
+    clock = await read_clock(device)
+    history = History(clock, package, uri)
+    extent, reports = await asyncio.gather(
+        questions.ask(_LOG, scan_log(device, clock, history.observe)),
+        read_reports(device, clock, package, questions),
+    )
+    if extent is None:
+        # Part of a log could show a failure, and not the success after it.
+        return _Past(History(clock, package, uri), reports, [])
+    return _Past(history, reports, extent.limits)
+
+
+async def _launcher_entries(device: Device) -> list[Handler]:
+    tv, phone = await asyncio.gather(
+        or_problem(_packages.launcher_entries(device, TV_LAUNCHER)),
+        or_problem(_packages.launcher_entries(device, PHONE_LAUNCHER)),
+    )
+    return list(dict.fromkeys(required(tv) + required(phone)))

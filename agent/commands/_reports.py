@@ -1,0 +1,42 @@
+"""An app's crashes from the places that outlast the log."""
+
+import asyncio
+
+from labhand.agent.android.clock import Clock
+from labhand.agent.android.crashes import Crash
+from labhand.agent.android.dropbox import Dropbox, crash_tags
+from labhand.agent.android.exits import parse_exits
+from labhand.agent.commands._asking import Questions, or_problem, required
+from labhand.agent.sdk import Device, PackageName
+
+_FIRST_API_WITH_EXIT_INFO = 30
+
+
+async def read_reports(
+    device: Device, clock: Clock, package: PackageName | None, questions: Questions
+) -> list[Crash]:
+    asked = [questions.ask("crash reports in dropbox", _read_dropbox(device, clock, package))]
+    if package and await device.api_level() >= _FIRST_API_WITH_EXIT_INFO:
+        asked.append(questions.ask("exit reasons", _read_exits(device, clock, package)))
+    return [crash for found in await asyncio.gather(*asked) for crash in found or []]
+
+
+async def limits_of_reports(device: Device) -> list[str]:
+    if await device.api_level() >= _FIRST_API_WITH_EXIT_INFO:
+        return []
+    return ["This Android keeps no exit reasons, and its kernel may kill for memory unlogged."]
+
+
+async def _read_dropbox(device: Device, clock: Clock, package: str | None) -> list[Crash]:
+    async def read_tag(tag: str) -> list[Crash]:
+        reports = Dropbox(clock, package)
+        await device.stream(reports.feed, "dumpsys", "dropbox", "--print", tag)
+        return reports.finish()
+
+    tags = crash_tags(await device.read("dumpsys", "dropbox"))
+    replies = await asyncio.gather(*(or_problem(read_tag(tag)) for tag in tags))
+    return [crash for reply in replies for crash in required(reply)]
+
+
+async def _read_exits(device: Device, clock: Clock, package: PackageName) -> list[Crash]:
+    return parse_exits(await device.read("dumpsys", "activity", "exit-info", package), clock)

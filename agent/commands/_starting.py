@@ -1,0 +1,76 @@
+"""Starting an activity, and then looking at what really came to the front."""
+
+import asyncio
+from typing import Annotated, Literal
+
+from labhand.agent.android.handlers import Handler
+from labhand.agent.android.screen import is_asleep
+from labhand.agent.android.starting import Started, parse_start
+from labhand.agent.commands._asking import Questions
+from labhand.agent.commands._screen import AWAKE, IN_FRONT, read_resumed, read_wakefulness
+from labhand.agent.sdk import Answer, Data, Device, NoAnswer, about
+
+NO_PROOF = (
+    "That the right title, or any picture, is shown, or that the app stays up. The shell sent the "
+    "intent, and may do what another caller may not."
+)
+# An activity that only hands over to another, or crashes at once, is gone by then.
+_SETTLE_S = 0.5
+
+Opened = Literal["app", "chooser", "stub", "not_in_front", "asleep", "unknown"]
+
+
+class Start(Data):
+    opened: Annotated[Opened, about("stub: a TV's placeholder for a missing browser")]
+    started: Annotated[Handler | None, about("The activity that received the intent")]
+    in_front: Handler | None
+    candidates: Annotated[list[Handler], about("What a chooser offers")] = []
+
+
+async def start_activity(device: Device, wanted: str | None, *intent: str) -> Answer[Start]:
+    started = await _start(device, *intent)
+    await asyncio.sleep(_SETTLE_S)
+    questions = Questions()
+    wakefulness, front = await asyncio.gather(
+        questions.ask(AWAKE, read_wakefulness(device)),
+        questions.ask(IN_FRONT, read_resumed(device)),
+    )
+    if isinstance(started, NoAnswer):
+        if questions.unanswered:
+            raise started
+        started = Started(None, "`am start` did not return")
+    receiver = started.activity
+    expected = wanted or (receiver.package if receiver else None)
+    received = f"{receiver} received the intent" if receiver else "The intent was sent"
+
+    opened: Opened
+    if is_asleep(wakefulness):
+        opened, summary = "asleep", f"{received}, but the box is asleep: press_keys WAKEUP."
+    elif IN_FRONT in questions.unanswered or (expected is None and front):
+        opened, summary = "unknown", f"{received}; what came of it is unknown."
+    elif front and front.is_chooser:
+        opened, summary = "chooser", "Android's chooser came up instead of an app."
+    elif receiver and receiver.is_stub:
+        opened, summary = "stub", f"{received}: a TV's stub, which opens no app."
+    elif front and front.package == expected:
+        opened = "app"
+        summary = f"{received}, and {'it' if front == receiver else front} is in front. "
+        summary += "That does not prove what it shows: take a screenshot, and read app_logs."
+    else:
+        opened = "not_in_front"
+        summary = f"{received}, but {front or 'no activity'} is in front: try diagnose_launch."
+    if started.remark:
+        summary += f" ({started.remark.rstrip('.')}.)"
+    data = Start(opened, receiver, front)
+    return Answer(summary + questions.remark, data, [NO_PROOF, *questions.limits])
+
+
+async def _start(device: Device, *intent: str) -> Started | NoAnswer:
+    """-W waits for a first frame, which an app that hangs or crashes may never draw."""
+    try:
+        output = await device.run("am", "start", "-W", *intent, timeout_s=device.remaining_s * 0.7)
+    except NoAnswer as silence:
+        if silence.code != "device_unresponsive":
+            raise
+        return silence
+    return parse_start(f"{output.text}\n{output.error_text}")

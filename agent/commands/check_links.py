@@ -1,0 +1,84 @@
+from collections import Counter
+from typing import Annotated
+
+from labhand.agent.android.masking import clip
+from labhand.agent.android.matching import Judgement, Matcher, Part, Verdict, parse_link
+from labhand.agent.android.package_dump import Absent, Package
+from labhand.agent.commands._pacing import paced
+from labhand.agent.commands._packages import OTHER_NAME, exact_package, read_package, say_absent
+from labhand.agent.commands._paging import count
+from labhand.agent.quoting import AppName
+from labhand.agent.sdk import Answer, Data, Device, about, command
+
+_NO_PROOF = (
+    "That an accepted link opens the app or its title: the activity may be private, and another "
+    "app may win. `unknown`: the dump does not show enough."
+)
+_Link = Annotated[str, about("Exactly as it is sent", max_length=8000)]
+
+
+class CheckedLink(Data, omit_defaults=True):
+    uri: str
+    verdict: Verdict
+    differs: Part | None = None
+    why: str | None = None
+    nearest: Annotated[str | None, about("The filter that comes closest")] = None
+
+
+class CheckedLinks(Data):
+    links: list[CheckedLink]
+
+
+@command(
+    cannot_prove=_NO_PROOF,
+    proves="For each of up to 10,000 links, whether the app's filters accept it by Android's "
+    "rules, and else the nearest filter and the part that differs. One query.",
+    ask_next="resolve_link for where one link really goes.",
+    budget_s=20,
+)
+async def check_links(
+    device: Device,
+    package: AppName,
+    uris: Annotated[list[_Link], about("The links", min_length=1, max_length=10_000)],
+) -> Answer[CheckedLinks]:
+    package = await exact_package(device, package)
+    app = await read_package(device, package)
+    if isinstance(app, Absent) or not app.installed:
+        absent = f"{await say_absent(device, package)} Every link is rejected."
+        return Answer(absent, _all_rejected(uris, "the app is not installed"), [OTHER_NAME])
+    if app.state and not app.state.enabled:
+        why = f"the app is {app.state.enabled_state}"
+        return Answer(f"Every link is rejected: {why}.", _all_rejected(uris, why), [_NO_PROOF])
+
+    matcher = Matcher(app.filters)
+    links, web_hosts = [], set()
+    async for uri in paced(uris):
+        judgement = matcher.judge(uri)
+        links.append(_checked(uri, judgement))
+        if judgement.verdict == "accepted" and (link := parse_link(uri)).is_web and link.host:
+            web_hosts.add(link.host)
+    verdicts = Counter(link.verdict for link in links)
+    summary = f"{package} accepts {verdicts['accepted']} of {count(len(links), 'link')} on "
+    summary += f"{device.name}, and rejects {verdicts['rejected']}"
+    summary += f"; {verdicts['unknown']} cannot be judged." if verdicts["unknown"] else "."
+    return Answer(summary, CheckedLinks(links), [_NO_PROOF, *_unverified(app, web_hosts)])
+
+
+def _checked(uri: str, judgement: Judgement) -> CheckedLink:
+    is_rejected = judgement.verdict == "rejected" and judgement.nearest
+    nearest = clip(str(judgement.nearest), 200) if is_rejected else None
+    return CheckedLink(str(uri), judgement.verdict, judgement.differs, judgement.why, nearest)
+
+
+def _all_rejected(uris: list[str], why: str) -> CheckedLinks:
+    return CheckedLinks([CheckedLink(str(uri), "rejected", why=why) for uri in uris])
+
+
+def _unverified(app: Package, hosts: set[str]) -> list[str]:
+    refused = [host for host in sorted(hosts)[:100] if app.domains and app.domains.objection(host)]
+    if not refused:
+        return []
+    return [
+        f"The app is not approved for {clip(', '.join(refused), 300)}: Android gives it those "
+        "links only from a caller that names its package."
+    ]

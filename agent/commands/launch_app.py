@@ -1,0 +1,34 @@
+from labhand.agent.android.filters import MAIN, PHONE_LAUNCHER, TV_LAUNCHER
+from labhand.agent.android.package_dump import Absent
+from labhand.agent.commands._packages import launcher_entries, read_package, say_absent
+from labhand.agent.commands._starting import NO_PROOF, Start, start_activity
+from labhand.agent.quoting import Text
+from labhand.agent.sdk import Answer, Device, Failed, PackageName, command
+
+
+@command(
+    cannot_prove=NO_PROOF,
+    proves="Starts the app's TV launcher entry, or else its phone one, and says what is then in "
+    "front.",
+    ask_next="screenshot; diagnose_launch if it did not open.",
+    effect="write",
+    budget_s=20,
+)
+async def launch_app(device: Device, package: PackageName) -> Answer[Start]:
+    for category in (TV_LAUNCHER, PHONE_LAUNCHER):
+        for entry in await launcher_entries(device, category):
+            if entry.package == package:
+                intent = ("-a", MAIN, "-c", category, "-n", Text(str(entry)))
+                return await start_activity(device, package, *intent)
+
+    app = await read_package(device, package)
+    if isinstance(app, Absent) or not app.installed:
+        raise Failed("not_installed", await say_absent(device, package), "Check the name.")
+    if app.state and not app.state.enabled:
+        cause = f"{package} is {app.state.enabled_state} on {device.name}."
+        raise Failed("disabled", cause, "Enable the app in the box's settings.")
+    raise Failed(
+        "no_launcher_entry",
+        f"{package} is installed, but has neither a LEANBACK_LAUNCHER nor a LAUNCHER entry.",
+        "It may be meant to open by link: see app_links and open_link.",
+    )

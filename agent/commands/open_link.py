@@ -1,0 +1,32 @@
+from dataclasses import replace
+from typing import Annotated
+
+from labhand.agent.android.filters import VIEW
+from labhand.agent.commands._asking import optional, or_problem
+from labhand.agent.commands._packages import link_candidates
+from labhand.agent.commands._paging import first_page
+from labhand.agent.commands._starting import NO_PROOF, Start, start_activity
+from labhand.agent.sdk import Answer, Device, PackageName, Uri, about, command
+
+
+@command(
+    cannot_prove=NO_PROOF,
+    proves="Opens the link, and says which activity received it and what is then in front.",
+    ask_next="screenshot and app_logs.",
+    effect="write",
+    budget_s=20,
+)
+async def open_link(
+    device: Device,
+    uri: Uri,
+    package: Annotated[PackageName, about("Send it to this app alone")] | None = None,
+) -> Answer[Start]:
+    only = ("-p", package) if package else ()
+    answer = await start_activity(device, package, "-a", VIEW, "-d", uri, *only)
+    if answer.data.opened != "chooser":
+        return answer
+    takers = optional(await or_problem(link_candidates(device, uri))) or []
+    offered = [each for each in takers if package in (None, each.package) and not each.is_chooser]
+    answer.data.candidates = first_page(offered, limit=None, default_bytes=3000)
+    names = ", ".join(dict.fromkeys(each.package for each in answer.data.candidates))
+    return replace(answer, summary=f"{answer.summary} It offers: {names or 'unknown'}.")

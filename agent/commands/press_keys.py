@@ -1,0 +1,60 @@
+from typing import Annotated
+
+from labhand.agent.android.handlers import Handler
+from labhand.agent.android.masking import clip
+from labhand.agent.commands._asking import Questions
+from labhand.agent.commands._paging import count
+from labhand.agent.commands._screen import IN_FRONT, read_resumed
+from labhand.agent.quoting import Keycode, Text
+from labhand.agent.sdk import Answer, Data, Device, Failed, Refused, about, command
+
+_NO_PROOF = "That anything reacted: keys and text go to whichever window has the focus."
+
+
+class Pressed(Data):
+    keys: list[str]
+    typed: Annotated[int, about("Characters")]
+    in_front: Annotated[Handler | None, about("Just afterwards")]
+
+
+@command(
+    cannot_prove=_NO_PROOF,
+    proves="Types `text`, then presses `keys` in order, as a remote control would.",
+    ask_next="screenshot.",
+    effect="write",
+    budget_s=30,
+)
+async def press_keys(
+    device: Device,
+    keys: Annotated[list[Keycode], about("Key names", max_length=50)] | None = None,
+    text: Annotated[str, about("Android types only ASCII", max_length=500)] = "",
+) -> Answer[Pressed]:
+    if not keys and not text:
+        raise Refused("bad_argument", "there is nothing to press.", "Give keys, text or both.")
+    if "%s" in text:
+        cause = "Android would type %s as a space."
+        raise Refused("bad_argument", cause, "Send the % in one call, and the rest in another.")
+    codes = [key.constant for key in keys or []]
+    if text:
+        await _input(device, "text", Text(text.replace(" ", "%s")))
+    if codes:
+        await _input(device, "keyevent", *codes)
+    questions = Questions()
+    front = await questions.ask(IN_FRONT, read_resumed(device))
+    done = [f"typed {count(len(text), 'character')}"] if text else []
+    done += [f"pressed {count(len(codes), 'key')}"] if codes else []
+    summary = f"{' and '.join(done).capitalize()} on {device.name}."
+    summary += f" {front} is in front." if front else questions.remark
+    return Answer(summary, Pressed(codes, len(text), front), [_NO_PROOF, *questions.limits])
+
+
+async def _input(device: Device, kind: str, *words: str) -> None:
+    output = await device.run("input", kind, *words)
+    # It is silent when it works, and old versions exit with 0 when it does not.
+    said = f"{output.text}\n{output.error_text}".strip()
+    if output.exit_code != 0 or any(sign in said for sign in ("Error", "Exception", "Usage")):
+        raise Failed(
+            "device_error",
+            f"`input {kind}` failed on {device.name}: {clip(said, 200)!r}.",
+            "Android can type only ASCII." if not "".join(words).isascii() else "See foreground.",
+        )

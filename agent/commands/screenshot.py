@@ -1,0 +1,46 @@
+import asyncio
+from typing import Annotated
+
+from labhand.agent.android.masking import clip
+from labhand.agent.android.picture import scale, split_png
+from labhand.agent.sdk import Answer, Attachment, Data, Device, Failed, about, command
+
+_NO_PROOF = (
+    "That playback failed: protected or tunnelled video is captured as black, and so is a box "
+    "that sleeps. Nor that the TV shows this."
+)
+_MOST_BYTES = 48 * 1024 * 1024
+_MOSTLY_PERCENT = 50
+
+
+class Screenshot(Data):
+    width: int
+    height: int
+    screen: Annotated[str, about("Its size before scaling")]
+    mostly_black: bool
+
+
+@command(
+    cannot_prove=_NO_PROOF,
+    proves="What the box's interface draws now, as an image.",
+    ask_next="foreground if it is black.",
+    budget_s=20,
+)
+async def screenshot(device: Device) -> Answer[Screenshot]:
+    output = await device.run("screencap", "-p", max_bytes=_MOST_BYTES)
+    if output.truncated:
+        raise Failed("output_too_large", "The screenshot is over 48 MB.", "Look at the TV.")
+    warning, png = await asyncio.to_thread(split_png, output.stdout or output.stderr)
+    picture = await asyncio.to_thread(scale, png)
+
+    screen = "{}x{}".format(*picture.screen_size)
+    mostly_black = picture.black_percent > _MOSTLY_PERCENT
+    summary = f"The screen of {device.name}, {screen}."
+    if mostly_black:
+        summary += f" It is {picture.black_percent}% black, as protected video always is."
+    limits = [_NO_PROOF]
+    if note := f"{warning} {output.error_text}".strip():
+        limits.append(f"screencap warned: {clip(note, 300)!r}")
+    image = Attachment(f"screenshot.{picture.format}", f"image/{picture.format}", picture.content)
+    data = Screenshot(*picture.size, screen, mostly_black)
+    return Answer(summary, data, limits, attachments=[image])

@@ -1,0 +1,35 @@
+from typing import Annotated
+
+from labhand.agent.android.package_dump import Absent
+from labhand.agent.android.processes import package_of
+from labhand.agent.commands._asking import Questions
+from labhand.agent.commands._log import read_running
+from labhand.agent.commands._packages import read_package, say_absent
+from labhand.agent.sdk import Answer, Data, Device, Failed, PackageName, about, command
+
+_NO_PROOF = "That it stays stopped: Android restarts the home screen and persistent apps at once."
+
+
+class Stopped(Data):
+    running: Annotated[bool | None, about("Whether a process of the app was seen afterwards")]
+
+
+@command(
+    cannot_prove=_NO_PROOF,
+    proves="Force-stops the app, keeping its data, and says whether it still runs.",
+    ask_next="launch_app or open_link for a cold start.",
+    effect="write",
+    budget_s=15,
+)
+async def stop_app(device: Device, package: PackageName) -> Answer[Stopped]:
+    # `am force-stop` says nothing about a package that it does not know.
+    app = await read_package(device, package)
+    if isinstance(app, Absent) or not app.installed:
+        raise Failed("not_installed", await say_absent(device, package), "Check the name.")
+    await device.read("am", "force-stop", package)
+    questions = Questions()
+    processes = await questions.ask("whether it still runs", read_running(device))
+    running = any(package_of(each.name) == package for each in processes) if processes else None
+    outcome = {True: ", but it is running again", False: ", and no longer runs", None: ""}[running]
+    summary = f"{package} was force-stopped on {device.name}{outcome}.{questions.remark}"
+    return Answer(summary, Stopped(running), [_NO_PROOF, *questions.limits])
