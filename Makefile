@@ -3,13 +3,13 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 FOLDERS := agent clients protocol relay tools
 
-.PHONY: demo test lint fuzz bench lock system-packages
+.PHONY: demo test lint fuzz bench binary lock system-packages
 
 demo: .venv/.runtime
 	@$(BIN)/labhand demo
 
 test: .venv/.dev system-packages
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist loadgroup
 
 lint: .venv/.dev .cache/src/labhand
 	$(BIN)/ruff check .
@@ -23,9 +23,12 @@ fuzz: .venv/.dev system-packages
 bench: .venv/.dev system-packages
 	$(BIN)/python -m bench
 
+binary: .venv/.dev
+	$(BIN)/python build/binary.py
+
 lock: .venv/.dev
 	$(BIN)/uv pip compile $(LOCK_FLAGS) pyproject.toml -o build/requirements.txt
-	$(BIN)/uv pip compile $(LOCK_FLAGS) pyproject.toml --group dev -c build/requirements.txt -o build/requirements-dev.txt
+	$(BIN)/uv pip compile $(LOCK_FLAGS) pyproject.toml --extra chat --group dev -c build/requirements.txt -o build/requirements-dev.txt
 LOCK_FLAGS := --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 
 system-packages:

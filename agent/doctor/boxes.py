@@ -1,0 +1,62 @@
+"""adb, and the boxes that it lists. No server is started."""
+
+import asyncio
+from collections.abc import Iterator
+
+from labhand.agent.adb import launcher, states
+from labhand.agent.adb.server import AdbRefusal, AdbServer
+from labhand.agent.adb.tracker import Tracker
+from labhand.agent.doctor.findings import Patient, Verdict, note, ok, problem
+from labhand.agent.runtime.config import AgentConfig
+from labhand.protocol.problems import Problem
+from labhand.protocol.targets import HOW_TO_ADD_A_BOX
+
+_ANSWER_WITHIN_S = 3.0
+
+
+def check_adb(patient: Patient) -> Iterator[Verdict]:
+    settings, server = patient.config.adb, _server(patient.config)
+    if not settings.enabled:
+        yield ok("adb is turned off in the config.")
+    elif _listed(server) is not None:
+        yield ok(f"An adb server answers at {server.address}.")
+    elif settings.server is None and launcher.find_adb() is None:
+        yield problem("adb is not installed.", "Install it (Debian: `apt install adb`).")
+    elif settings.server is None and patient.agent is None:
+        yield note(
+            "No adb server runs, so no box was checked.",
+            f"Start the agent, which starts {launcher.find_adb()}, and check again.",
+        )
+    else:
+        yield problem(server.unreachable().message, server.unreachable().next_step)
+
+
+def check_devices(patient: Patient) -> Iterator[Verdict]:
+    config = patient.config
+    listed = _listed(_server(config)) if config.adb.enabled else None
+    if listed is None:
+        return
+    boxes = dict.fromkeys(config.devices, states.ABSENT) | listed
+    if patient.agent:
+        # Only the agent knows which listed boxes do not answer.
+        boxes |= {t.name: t.state for t in patient.agent.presence.targets if t.kind == "device"}
+    if not boxes:
+        yield note("adb lists no box.", HOW_TO_ADD_A_BOX)
+    if ready := list(boxes.values()).count(states.READY):
+        yield ok(f"Connected and authorised: {ready} of {len(boxes)}.")
+    for serial, state in sorted(boxes.items()):
+        if state != states.READY:
+            trouble = states.not_ready(serial, state)
+            yield problem(trouble.message, trouble.next_step)
+
+
+def _server(config: AgentConfig) -> AdbServer:
+    return Tracker(config.adb.server, config.state_dir, lambda: None).server
+
+
+def _listed(server: AdbServer) -> dict[str, str] | None:
+    try:
+        listing = asyncio.run(asyncio.wait_for(server.ask("host:devices"), _ANSWER_WITHIN_S))
+        return states.parse_device_list(listing)
+    except (Problem, AdbRefusal, TimeoutError):
+        return None

@@ -1,0 +1,97 @@
+"""The way to the broker, and what it depends on: certificates and the clock."""
+
+import asyncio
+from collections.abc import Iterator
+from datetime import timedelta
+
+from cryptography import x509
+
+from labhand.agent.doctor.findings import Patient, Verdict, note, ok, problem
+from labhand.protocol import mqtt
+from labhand.protocol.results import utc_now
+from labhand.protocol.settings import load_text
+
+_CONNECT_WITHIN_S = 6.0
+_RENEW_AHEAD = timedelta(days=30)
+_TOLERATED_SKEW_S = 5.0
+_SET_THE_CLOCK = "Turn time synchronisation on: `sudo timedatectl set-ntp true`."
+_RENEW = "Run `labhand renew HOST` at the relay, and `labhand-agent install --bundle FILE` here."
+
+
+def check_broker(patient: Patient) -> Iterator[Verdict]:
+    broker = patient.config.broker
+    if broker is None:
+        yield ok("There is no broker in the config, so the agent serves only this machine.")
+        return
+    status = patient.agent.status if patient.agent else None
+    if status and not (status.broker_connected or status.broker_trouble):
+        yield problem("The agent was started before the config had a broker.", "Restart it.")
+    elif trouble := status.broker_trouble if status else asyncio.run(_dial(broker)):
+        yield problem(mqtt.unreachable(broker, trouble), mqtt.CHECK_THE_BROKER)
+    else:
+        yield ok(f"The broker at {broker.address} accepts this host.")
+
+
+def check_certificates(patient: Patient) -> Iterator[Verdict]:
+    broker, now = patient.config.broker, utc_now()
+    if broker is None:
+        return
+    new_authority = "Make a new lab with `labhand init`, and enrol every host in it."
+    for path, remedy in ((broker.certificate, _RENEW), (broker.ca, new_authority)):
+        certificate = load_text(path, lambda text: x509.load_pem_x509_certificate(text.encode()))
+        start, end = certificate.not_valid_before_utc, certificate.not_valid_after_utc
+        if now < start:
+            yield problem(f"{path} is valid from {start:%F}, and it is {now:%F}.", _SET_THE_CLOCK)
+        elif now > end:
+            yield problem(f"{path} expired on {end:%F}.", remedy)
+        elif now + _RENEW_AHEAD > end:
+            yield note(f"{path} expires on {end:%F}.", remedy)
+        else:
+            yield ok(f"{path} is valid until {end:%F}.")
+
+
+def check_clock(patient: Patient) -> Iterator[Verdict]:
+    if patient.config.broker is None:
+        return
+    ahead_s = patient.agent.status.clock_ahead_of_relay_s if patient.agent else None
+    if ahead_s is None:
+        yield note(
+            "The clock is unchecked: no relay has called this agent yet.",
+            "With the agent running, call any tool on this host through the relay.",
+        )
+    elif abs(ahead_s) > _TOLERATED_SKEW_S:
+        way = "ahead of" if ahead_s > 0 else "behind"
+        yield problem(
+            f"When a relay last asked, this clock was {abs(ahead_s):.0f} s {way} the relay's. "
+            "Calls still work, but the times in answers and logs are off.",
+            _SET_THE_CLOCK,
+        )
+    else:
+        yield ok("This clock agreed with the relay's when a relay last asked.")
+
+
+class _FirstEvent:
+    def __init__(self) -> None:
+        self.troubles: asyncio.Queue[str | None] = asyncio.Queue()
+
+    def connected(self) -> None:
+        self.troubles.put_nowait(None)
+
+    def disconnected(self, why: str) -> None:
+        self.troubles.put_nowait(why)
+
+    def received(self, topic: str, packet: bytes, retained: bool) -> None:
+        """It subscribes to nothing."""
+
+
+async def _dial(broker: mqtt.BrokerSettings) -> str | None:
+    """Why the broker cannot be reached. Nothing is published."""
+    events = _FirstEvent()
+    client = mqtt.new_client(broker, events)
+    client.loop_start()
+    try:
+        return await asyncio.wait_for(events.troubles.get(), _CONNECT_WITHIN_S)
+    except TimeoutError:
+        return "it does not answer"
+    finally:
+        await asyncio.to_thread(mqtt.close_client, client)

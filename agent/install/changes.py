@@ -1,0 +1,145 @@
+"""Changes to files, planned before any is made. What is already right yields none."""
+
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Change:
+    what: str
+    make: Callable[[], object]
+    undo: Callable[[], object] = lambda: None
+
+
+@dataclass(frozen=True)
+class Report:
+    summary: str
+    changes: list[str]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Access:
+    """An owner or group that is left out is the installer's own."""
+
+    mode: int
+    owner: str | int | None = None
+    group: str | int | None = None
+
+    def give(self, file: Path | int) -> None:
+        if self.group is not None:
+            shutil.chown(file, self.owner, self.group)
+        os.chmod(file, self.mode)  # noqa: PTH101
+
+
+PUBLIC_FOLDER = Access(0o755)
+PUBLIC_FILE = Access(0o644)
+
+
+def make_all(planned: Iterable[Change], then: Callable[[], None] = lambda: None) -> None:
+    """If a change fails, or `then` does, those already made are undone."""
+    with ExitStack() as undoing:
+        for change in planned:
+            change.make()
+            undoing.callback(change.undo)
+        then()
+        undoing.pop_all()
+
+
+def folder(path: Path, access: Access = PUBLIC_FOLDER) -> Iterator[Change]:
+    def make() -> None:
+        _make_parents(path)
+        path.mkdir(mode=0o700, exist_ok=True)
+        access.give(path)
+
+    if not path.exists():
+        yield Change(f"create {path}/", make, partial(remove, path))
+
+
+def file(path: Path, content: bytes, access: Access = PUBLIC_FILE) -> Iterator[Change]:
+    write = partial(_write, path, content, access)
+    if not path.exists():
+        yield Change(f"write {path}", write, partial(remove, path))
+    elif (old := path.read_bytes()) != content:
+        was = path.stat()
+        old_access = Access(stat.S_IMODE(was.st_mode), was.st_uid, was.st_gid)
+        yield Change(f"replace {path}", write, partial(_write, path, old, old_access))
+
+
+def link(path: Path, target: Path) -> Iterator[Change]:
+    old = path.readlink() if path.is_symlink() else None
+    if old != target:
+        undo = partial(_point, path, old) if old else partial(remove, path)
+        yield Change(f"point {path} at {target}", partial(_point, path, target), undo)
+
+
+def tree(path: Path, files: dict[Path, Path]) -> Iterator[Change]:
+    """`files` gives the source of each path inside. The folder appears whole or not at all."""
+
+    def make() -> None:
+        draft = path.with_name(f".{path.name}.new")
+        remove(draft)
+        try:
+            for name, source in files.items():
+                if source.is_symlink():
+                    _point(draft / name, source.readlink())
+                else:
+                    mode = 0o755 if source.stat().st_mode & stat.S_IXUSR else 0o644
+                    _write(draft / name, source.read_bytes(), Access(mode))
+            draft.rename(path)
+        finally:
+            remove(draft)
+
+    if not path.exists():
+        yield Change(f"copy the program to {path}", make, partial(remove, path))
+
+
+def removal(path: Path) -> Iterator[Change]:
+    if os.path.lexists(path):
+        yield Change(f"remove {path}", partial(remove, path))
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def _write(path: Path, content: bytes, access: Access) -> None:
+    """Private from its first byte, and whole after a power cut."""
+    _make_parents(path)
+    descriptor, draft = tempfile.mkstemp(prefix=f".{path.name}.", dir=path.parent)
+    try:
+        with os.fdopen(descriptor, "wb") as opened:
+            opened.write(content)
+            opened.flush()
+            # By descriptor: the agent owns its state folder, and could swap the name for a link.
+            access.give(descriptor)
+            os.fsync(descriptor)
+        Path(draft).replace(path)
+    finally:
+        remove(Path(draft))
+
+
+def _point(path: Path, target: Path) -> None:
+    _make_parents(path)
+    draft = path.with_name(f".{path.name}.new")
+    remove(draft)
+    draft.symlink_to(target)
+    draft.replace(path)
+
+
+def _make_parents(path: Path) -> None:
+    # Whatever root's umask is, the agent's account must get through.
+    for parent in reversed(path.parents):
+        if not parent.exists():
+            parent.mkdir()
+            PUBLIC_FOLDER.give(parent)

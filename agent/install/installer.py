@@ -1,0 +1,85 @@
+"""Installing and upgrading, all or nothing."""
+
+from collections.abc import Iterator
+
+from labhand.agent.install import changes, program
+from labhand.agent.install.changes import Report
+from labhand.agent.install.layout import Layout
+from labhand.agent.install.plan import Inputs, installed_config, plan_setup
+from labhand.agent.install.running import agent_to_stop
+from labhand.agent.install.service import Service, service_for
+from labhand.agent.install.switch import switch
+from labhand.agent.runtime.config import AgentConfig
+from labhand.protocol.problems import SetupError
+from labhand.protocol.version import RELEASE, release_order
+
+
+def install(layout: Layout, inputs: Inputs, *, dry_run: bool, force: bool) -> Report:
+    previous = program.installed_version(layout)
+    if previous and not force:
+        _refuse_downgrade(program.release_of(previous))
+    config = installed_config(layout)
+    service = service_for(layout, config)
+    notes = [*_notes(layout, config, inputs), service.advice()]
+    with program.own_files() as files:
+        version = layout.versions / program.version_name(files)
+        planned = [
+            *changes.tree(version, files),
+            *plan_setup(layout, config, inputs),
+            *changes.link(layout.current, version.relative_to(layout.programs)),
+        ]
+        if not planned and _is_settled(config, service):
+            summary = f"labhand-agent {RELEASE} is already installed. Nothing was changed."
+            return Report(summary, [], notes)
+        old = agent_to_stop(config, force=force)
+        stays_up = service.supervises or old is not None
+        said = [change.what for change in planned]
+        if stays_up or previous:
+            said.append(f"{'restart' if old else 'start' if stays_up else 'try out'} the agent")
+        if dry_run:
+            return Report("This is what an install would do. Nothing was changed.", said, [])
+        if stays_up or previous:
+            switch(planned, service, config, old)
+        else:
+            changes.make_all(planned)
+    if not stays_up:
+        service.stop(None)
+    if previous != version.name:
+        for stale in layout.versions.iterdir():
+            if stale.name not in (version.name, previous):
+                changes.remove(stale)
+    state = "installed and running" if stays_up else "installed"
+    return Report(
+        f"labhand-agent {RELEASE} is {state}. Its config is {layout.config}.", said, notes
+    )
+
+
+def _refuse_downgrade(installed: str) -> None:
+    if release_order(installed) > release_order(RELEASE):
+        raise SetupError(
+            f"The installed agent ({installed}) is newer than this one ({RELEASE}). "
+            "To go back, add --force."
+        )
+
+
+def _is_settled(config: AgentConfig, service: Service) -> bool:
+    """An install that was cut short can leave the right files, and no agent or the old one."""
+    agent = agent_to_stop(config, force=True)
+    return agent.status.version == RELEASE if agent else not service.supervises
+
+
+def _notes(layout: Layout, config: AgentConfig, inputs: Inputs) -> Iterator[str]:
+    if inputs.config and layout.config.exists():
+        yield f"{layout.config} was kept; --config counts only for a first install."
+    bundle, broker = inputs.bundle, config.broker
+    if bundle and broker and bundle.broker_address != str(broker.address):
+        yield f"The config keeps its broker, {broker.address}, not {bundle.broker_address}."
+    if inputs.adb_keys:
+        yield (
+            "An adb server that already runs lacks the adopted key. End it with `adb kill-server`; "
+            "the agent then starts one that has it, unless [adb] server is set."
+        )
+    if layout.account:
+        yield f"To let a person use the agent and its consoles: usermod -aG {layout.account} NAME"
+    if not program.IS_BINARY:
+        yield "This is not the binary, so the install needs this Python environment to stay."

@@ -1,0 +1,83 @@
+"""Where an install keeps its parts."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import platformdirs
+
+from labhand.agent.runtime.config import SYSTEM_CONFIG, user_config
+
+ACCOUNT = "labhand"
+PROGRAM = "labhand-agent"
+UNIT = "labhand-agent.service"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    scope: Literal["system", "user", "prefix"]
+    programs: Path
+    command: Path
+    config: Path
+    state_dir: Path
+    run_dir: Path
+    unit: Path
+    udev_rule: Path | None = None
+
+    @property
+    def account(self) -> str | None:
+        """The account, and group, that the agent gets. With none it runs as whoever installs."""
+        return ACCOUNT if self.scope == "system" else None
+
+    @property
+    def versions(self) -> Path:
+        return self.programs / "versions"
+
+    @property
+    def current(self) -> Path:
+        """A link to one of `versions`. Replacing it is the upgrade."""
+        return self.programs / "current"
+
+    @property
+    def program(self) -> Path:
+        return self.current / PROGRAM
+
+    @property
+    def log(self) -> Path:
+        """Of an agent that an install started without systemd."""
+        return self.programs / "agent.log"
+
+    @property
+    def keys(self) -> Path:
+        return self.config.parent / "keys"
+
+    @property
+    def plugins(self) -> Path:
+        return self.config.parent / "plugins"
+
+
+def system_layout(prefix: Path | None = None) -> Layout:
+    root = prefix.absolute() if prefix else Path("/")
+    return Layout(
+        scope="prefix" if prefix else "system",
+        programs=root / "opt/labhand",
+        command=root / "usr/local/bin" / PROGRAM,
+        config=root / SYSTEM_CONFIG.relative_to("/"),
+        state_dir=root / "var/lib/labhand",
+        run_dir=root / "run/labhand",
+        unit=root / "etc/systemd/system" / UNIT,
+        udev_rule=None if prefix else Path("/etc/udev/rules.d/70-labhand.rules"),
+    )
+
+
+def user_layout() -> Layout:
+    state_dir = platformdirs.user_state_path("labhand")
+    return Layout(
+        scope="user",
+        programs=platformdirs.user_data_path("labhand"),
+        command=Path.home() / ".local/bin" / PROGRAM,
+        config=user_config(),
+        state_dir=state_dir,
+        run_dir=state_dir / "run",
+        unit=platformdirs.user_config_path("systemd") / "user" / UNIT,
+    )

@@ -1,0 +1,66 @@
+"""What the tests of the installer, the binary and the doctor share."""
+
+import fcntl
+import os
+import signal
+import tty
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
+
+
+def enroll(lab, host):
+    """A bundle for the host; a renewed one, if it is enrolled."""
+    bundle = lab.folder / f"{host}.tar.gz"
+    verb = "renew" if bundle.exists() else "enroll"
+    bundle.unlink(missing_ok=True)
+    lab.labhand(verb, host, "--output", bundle)
+    return bundle
+
+
+def adb_key(path):
+    key = rsa.generate_private_key(65537, 2048)
+    form = serialization.PrivateFormat.PKCS8
+    path.write_bytes(
+        key.private_bytes(serialization.Encoding.PEM, form, serialization.NoEncryption())
+    )
+    return key
+
+
+def snapshot(folder):
+    return {path: (path.lstat().st_ino, path.lstat().st_ctime_ns) for path in folder.rglob("*")}
+
+
+def agent_pid(state_dir):
+    """Of the agent that holds the folder's lock."""
+    with suppress(FileNotFoundError), (state_dir / "agent.lock").open() as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return int(lock.read())
+    return None
+
+
+@contextmanager
+def stopping(state_dir):
+    """Afterwards ends the agent that an install has left running."""
+    try:
+        yield
+    finally:
+        if pid := agent_pid(state_dir):
+            os.kill(pid, signal.SIGTERM)
+
+
+@contextmanager
+def serial_port():
+    """The path of a pty that nobody has open, and the descriptor of the board's end."""
+    board, port = os.openpty()
+    path = Path(os.ttyname(port))
+    tty.setraw(port)
+    os.close(port)
+    try:
+        yield path, board
+    finally:
+        os.close(board)
