@@ -1,0 +1,119 @@
+"""The Python client. See docs/python.md."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager
+from pathlib import Path
+from typing import Any, Protocol, Self
+
+import msgspec
+from anyio.from_thread import BlockingPortal, start_blocking_portal
+
+from labhand.clients.wiring import Where, login, open_relay
+from labhand.protocol import results
+from labhand.protocol.messages import Caller
+from labhand.protocol.problems import SetupError
+from labhand.protocol.results import Attachment
+from labhand.relay.relay import Relay
+
+__all__ = ["Lab", "Result", "SetupError"]
+
+_Confirm = Callable[[str], Awaitable[bool]]
+_Ending = tuple[results.Result, Sequence[Attachment]]
+
+
+class Result(results.Result, kw_only=True):
+    attachments: Sequence[Attachment] = ()
+
+
+class _Way(Protocol):
+    async def call(self, tool: str, arguments: dict[str, Any]) -> _Ending: ...
+    async def tools(self) -> dict[str, str]: ...
+
+
+class Lab:
+    """Use it in a `with` block. With no argument it reaches this machine's agent."""
+
+    def __init__(
+        self,
+        *,
+        config: str | Path | None = None,
+        agent_config: str | Path | None = None,
+        url: str | None = None,
+        token: str | None = None,
+        confirm: Callable[[str], bool] | None = None,
+    ) -> None:
+        if url and (config or agent_config):
+            raise ValueError("Give either url or a config file, not both.")
+        if token and not url:
+            raise ValueError("A token is for a relay's url. Give that too.")
+        self._where = Where(*(Path(path) if path else None for path in (config, agent_config)))
+        self._url, self._token = url, token
+        self._confirm = _off_the_loop(confirm) if confirm else None
+        self._stack = ExitStack()
+        self._open: tuple[BlockingPortal, _Way] | None = None
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            portal = stack.enter_context(start_blocking_portal())
+            self._open = portal, stack.enter_context(portal.wrap_async_context_manager(self._way()))
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._open = None
+        # With no exception in sight, or task groups would wrap the caller's own in theirs.
+        self._stack.close()
+
+    def call(self, tool: str, /, **arguments: Any) -> Result:
+        """Every ending is a result: check `outcome` before you read `data`."""
+        result, attachments = self._wait(lambda way: way.call(tool, msgspec.to_builtins(arguments)))
+        return Result(**msgspec.structs.asdict(result), attachments=attachments)
+
+    def tools(self) -> dict[str, str]:
+        """Each tool's description, by its name."""
+        return dict(self._wait(lambda way: way.tools()))
+
+    def _wait(self, work: Callable[[_Way], Awaitable[Any]]) -> Any:
+        if self._open is None:
+            raise RuntimeError("A Lab works only inside its `with` block.")
+        portal, way = self._open
+        started = portal.start_task_soon(work, way)
+        try:
+            return started.result()
+        finally:
+            started.cancel()  # After Ctrl-C the call must not run on, and hold up the exit.
+
+    def _way(self) -> AbstractAsyncContextManager[_Way]:
+        if not self._url:
+            return _own_relay(self._where, self._confirm)
+        # The MCP SDK takes a second to import, and only this way needs it.
+        from labhand.clients.lab_over_http import remote_relay
+
+        return remote_relay(self._url, self._token, self._confirm)
+
+
+class _OwnRelay:
+    def __init__(self, relay: Relay, confirm: _Confirm | None) -> None:
+        self._relay, self._confirm = relay, confirm
+
+    async def call(self, tool: str, arguments: dict[str, Any]) -> _Ending:
+        caller = Caller("human", login(), via="python")
+        return await self._relay.call(tool, arguments, caller, confirm=self._confirm)
+
+    async def tools(self) -> dict[str, str]:
+        return {name: tool.description for name, tool in self._relay.tools.items()}
+
+
+@asynccontextmanager
+async def _own_relay(where: Where, confirm: _Confirm | None) -> AsyncIterator[_Way]:
+    async with open_relay(where) as relay:
+        yield _OwnRelay(relay, confirm)
+
+
+def _off_the_loop(confirm: Callable[[str], bool]) -> _Confirm:
+    async def ask(question: str) -> bool:
+        # Only True: `confirm=input` would otherwise take a typed "no" for a yes.
+        return await asyncio.to_thread(confirm, question) is True
+
+    return ask
