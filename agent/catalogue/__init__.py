@@ -1,0 +1,1 @@
+"""The links that the content service sends."""

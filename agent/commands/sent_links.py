@@ -1,0 +1,68 @@
+from datetime import datetime
+from typing import Annotated
+
+from labhand.agent.android.app_names import candidates
+from labhand.agent.android.masking import mask_secrets
+from labhand.agent.catalogue.links import SentLink
+from labhand.agent.commands._pacing import paced
+from labhand.agent.commands._packages import did_you_mean
+from labhand.agent.commands._paging import Cursor, Limit, count, first_page, position_in
+from labhand.agent.quoting import AppName
+from labhand.agent.sdk import Answer, Data, about, command
+from labhand.agent.sdk.catalogue import Catalogue
+from labhand.protocol.results import utc_text
+
+_NO_PROOF = "That a box was sent these links, or only these: the catalogue is the sender's word."
+
+
+class Link(Data, omit_defaults=True):
+    uri: Annotated[str, about("Credentials show as ***")]
+    title: str = ""
+    selector: Annotated[str, about("Which boxes get it; absent: all")] = ""
+
+
+class SentLinks(Data):
+    links: list[Link]
+    total: Annotated[int, about("Matches on all pages")]
+    read_at: datetime
+
+
+@command(
+    cannot_prove=_NO_PROOF,
+    proves="Which links the content service's catalogue says it sends to an app.",
+    ask_next="check_links with these uris.",
+    budget_s=45,
+)
+async def sent_links(
+    catalogue: Catalogue,
+    package: AppName,
+    text: Annotated[str, about("Part of a title or link", max_length=255)] = "",
+    limit: Limit | None = None,
+    cursor: Cursor | None = None,
+) -> Answer[SentLinks]:
+    start, copy = position_in(cursor), catalogue.copy
+    sent = copy.by_package.get(package, [])
+    wanted = text.strip().casefold()
+    matching = [link async for link in paced(sent) if _mentions(link, wanted)]
+    page = first_page(map(_shown, matching[start:]), limit)
+    end = start + len(page)
+
+    summary = f"The catalogue has {count(len(sent), 'link')} for {package}"
+    summary += f", {len(matching)} with {text[:80]!r}." if wanted else "."
+    if not sent:
+        summary += did_you_mean(candidates(package, copy.by_package))
+    limits = [_NO_PROOF]
+    if catalogue.trouble:
+        summary += f" This is an old copy, from {utc_text(copy.read_at)}."
+        limits.append(f"What it says now. {catalogue.trouble}")
+    data = SentLinks(page, len(matching), copy.read_at)
+    return Answer(summary, data, limits, str(end) if end < len(matching) else None)
+
+
+def _mentions(link: SentLink, wanted: str) -> bool:
+    # In the masked link, or searching would spell a credential out.
+    return wanted in link.title.casefold() or wanted in mask_secrets(link.uri).casefold()
+
+
+def _shown(link: SentLink) -> Link:
+    return Link(mask_secrets(link.uri), link.title, link.selector)

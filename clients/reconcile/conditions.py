@@ -1,0 +1,84 @@
+"""What else would keep a broken link from being noticed."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Literal
+
+from cryptography import x509
+from msgspec import Struct
+
+from labhand.clients.reconcile.survey import Box, Host, Survey
+from labhand.protocol.results import utc_text
+from labhand.protocol.settings import load_text
+from labhand.relay.config import RelayConfig
+
+_CERTIFICATE_NOTICE = timedelta(days=30)
+
+Kind = Literal["run", "host", "box", "snapshot", "certificate"]
+
+
+class Condition(Struct, frozen=True):
+    """One that could not be looked at is left out, so that silence heals nothing."""
+
+    kind: Kind
+    subject: str
+    is_fine: bool
+    text: str
+
+    @property
+    def key(self) -> str:
+        return f"{self.kind} {self.subject}"
+
+
+def run_condition(failure: str | None) -> Condition:
+    text = f"Nothing was checked. {failure}" if failure else "Links are being checked."
+    return Condition("run", "reconcile", failure is None, text)
+
+
+def lab_conditions(survey: Survey, now: datetime, stale_after: timedelta) -> Iterator[Condition]:
+    for host in survey.hosts:
+        yield _host(host)
+        if host.certificate_expires:
+            remedy = f"Run `labhand renew {host.host}`."
+            yield _certificate(host.host, host.certificate_expires, now, remedy)
+    # A host that is down is one piece of news, not one for each of its boxes.
+    online = {host.host for host in survey.hosts if host.online}
+    for box in survey.boxes:
+        if box.host in online:
+            yield _box(box)
+        if box.snapshot_at:
+            is_fine = now - box.snapshot_at <= stale_after
+            text = f"The snapshot of {box.name} is {'fresh' if is_fine else 'stale'}"
+            text += f", from {utc_text(box.snapshot_at)}."
+            yield Condition("snapshot", box.address, is_fine, text)
+
+
+def own_certificates(config: RelayConfig, now: datetime) -> Iterator[Condition]:
+    broker = config.broker
+    paths = [broker.ca, broker.certificate] if broker else []
+    for path in filter(None, [*paths, config.http.certificate]):
+        yield _certificate(str(path), _expiry(path), now, "Renew it.")
+
+
+def _expiry(path: Path) -> datetime:
+    """Of a chain or a bundle, the first certificate's."""
+    certificate = load_text(path, lambda text: x509.load_pem_x509_certificate(text.encode()))
+    return certificate.not_valid_after_utc
+
+
+def _host(host: Host) -> Condition:
+    state = "online" if host.online else f"offline, last seen at {utc_text(host.last_seen)}"
+    return Condition("host", host.host, host.online, f"The host {host.host} is {state}.")
+
+
+def _box(box: Box) -> Condition:
+    text = f"The box {box.name} is {box.state}. {box.next_step}".strip()
+    return Condition("box", box.address, box.is_ready, text)
+
+
+def _certificate(subject: str, expires: datetime, now: datetime, remedy: str) -> Condition:
+    is_fine = expires - now > _CERTIFICATE_NOTICE
+    verb = "is good until" if is_fine else "expires at" if expires > now else "expired at"
+    text = f"The certificate of {subject} {verb} {utc_text(expires)}."
+    return Condition("certificate", subject, is_fine, text if is_fine else f"{text} {remedy}")

@@ -1,0 +1,118 @@
+"""One app on one box: its snapshot first, and the box itself if that shows a mismatch."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+import msgspec
+
+from labhand.clients.reconcile.audience import Share
+from labhand.clients.reconcile.judging import App, Judge, Verdicts
+from labhand.clients.reconcile.survey import Ask, all_pages
+from labhand.protocol.results import Result
+
+_LIVE: dict[str, Any] = {}
+_SNAPSHOT = {"freshness": "snapshot"}
+_ALL_HISTORY = "36500d"
+_MOST_CHANGES_TRIED = 10
+
+
+@dataclass
+class Finding:
+    share: Share
+    verdicts: Verdicts
+    observed_at: datetime
+    is_live: bool
+    version: str | None = None
+    since: datetime | None = None
+    """When a snapshot first showed the change that broke these links."""
+
+
+@dataclass(frozen=True)
+class Unreached:
+    share: Share
+    why: str
+
+
+class Examiner:
+    def __init__(self, ask: Ask, is_recent: Callable[[datetime], bool]) -> None:
+        self._ask = ask
+        self._is_recent = is_recent
+        self._judge = Judge()
+        self._judging = asyncio.Lock()
+        self._silent: dict[str, str] = {}
+        """So that a hung box is waited for once, not once for each app."""
+
+    async def examine(self, share: Share) -> Finding | Unreached:
+        if not share.is_certain:
+            return Unreached(share, "Its model and build are unknown, so no selector can tell.")
+        found = await self._read(share, _SNAPSHOT)
+        if isinstance(found, Unreached) or self._needs_confirming(found):
+            live = await self._read_live(share)
+            found = live if isinstance(live, Finding) or isinstance(found, Unreached) else found
+        if isinstance(found, Finding) and (found.verdicts.rejected or found.verdicts.unknown):
+            found.version = await self._version(found)
+            found.since = await self._since(found) if found.verdicts.rejected else None
+        return found
+
+    def _needs_confirming(self, stored: Finding) -> bool:
+        verdicts = stored.verdicts
+        return bool(verdicts.rejected or verdicts.unknown) or not self._is_recent(
+            stored.observed_at
+        )
+
+    async def _read_live(self, share: Share) -> Finding | Unreached:
+        box = share.box
+        if not box.is_ready:
+            return Unreached(share, f"It is {box.state}, and no snapshot shows the app.")
+        if box.address in self._silent:
+            return Unreached(share, self._silent[box.address])
+        return await self._read(share, _LIVE)
+
+    async def _read(self, share: Share, freshness: dict[str, Any]) -> Finding | Unreached:
+        result = await all_pages(self._ask, "app_links", _about(share) | freshness, "filters")
+        if result.data is None:
+            if freshness is _LIVE and result.outcome == "no_answer":
+                self._silent[share.box.address] = result.summary
+            return Unreached(share, result.summary)
+        app = msgspec.convert(result.data, App)
+        # In a thread, or other boxes' answers would run out of time behind it.
+        async with self._judging:
+            verdicts = await asyncio.to_thread(self._judge.verdicts, app, share.uris)
+        return Finding(share, verdicts, result.source.observed_at, result.source.kind == "live")
+
+    async def _version(self, found: Finding) -> str | None:
+        freshness = _LIVE if found.is_live else _SNAPSHOT
+        info = (await self._ask("app_info", _about(found.share) | freshness)).data or {}
+        version = info.get("version_name") or info.get("version_code")
+        return None if version is None else str(version)
+
+    async def _since(self, found: Finding) -> datetime | None:
+        """The newest change before which the app took a link that it now rejects."""
+        share = found.share
+        arguments = _about(share) | {"since": _ALL_HISTORY}
+        history = await all_pages(self._ask, "device_history", arguments, "changes")
+        for moment, lost_filters in _app_changes(history)[:_MOST_CHANGES_TRIED]:
+            just_before = (moment - timedelta(milliseconds=1)).isoformat()
+            before = await self._read(share, _SNAPSHOT | {"at": just_before})
+            if isinstance(before, Unreached):
+                return moment if lost_filters else None
+            if not found.verdicts.rejected_uris <= before.verdicts.rejected_uris:
+                return moment
+        return None
+
+
+def _about(share: Share) -> dict[str, Any]:
+    return {"device": share.box.address, "package": share.package}
+
+
+def _app_changes(history: Result) -> list[tuple[datetime, bool]]:
+    """When, newest first, and whether filters were lost then."""
+    lost_filters: dict[datetime, bool] = {}
+    for change in (history.data or {}).get("changes", []):
+        if change["kind"] in ("app", "filters_lost"):
+            moment = datetime.fromisoformat(change["at"])
+            lost_filters[moment] = lost_filters.get(moment) or change["kind"] == "filters_lost"
+    return sorted(lost_filters.items(), reverse=True)

@@ -1,0 +1,92 @@
+"""Verdicts on links, reached once for each distinct set of filters. No I/O."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import msgspec
+from msgspec import Struct
+
+from labhand.agent.android.matching import Judgement, LinkFilter, Matcher
+
+_ACCEPTED = Judgement("accepted")
+
+
+class App(Struct):
+    """What app_links says of one app on one box."""
+
+    installed: bool | None
+    enabled: bool | None
+    filters: list[LinkFilter]
+    total: int
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.filters) >= self.total
+
+
+@dataclass(frozen=True, eq=False)
+class Verdicts:
+    """Boxes that are alike share one, so it compares by identity."""
+
+    basis: bytes
+    """Equal where the app's state and filters are."""
+    accepted: list[str]
+    rejected: Mapping[str, Judgement]
+    unknown: Mapping[str, Judgement]
+
+    @cached_property
+    def rejected_uris(self) -> frozenset[str]:
+        return frozenset(self.rejected)
+
+    @cached_property
+    def unknown_uris(self) -> frozenset[str]:
+        return frozenset(self.unknown)
+
+
+class _AppJudge:
+    def __init__(self, app: App, basis: bytes) -> None:
+        self._app = app
+        self._basis = basis
+        self._matcher = Matcher(row.as_filter() for row in app.filters)
+        self._judgements: dict[str, Judgement] = {}
+        self._verdicts: dict[frozenset[str], Verdicts] = {}
+
+    def verdicts(self, uris: frozenset[str]) -> Verdicts:
+        if uris not in self._verdicts:
+            self._verdicts[uris] = self._sort(uris)
+        return self._verdicts[uris]
+
+    def _sort(self, uris: Iterable[str]) -> Verdicts:
+        accepted, rejected, unknown = [], {}, {}
+        for uri in uris:
+            if (judgement := self._judgements.get(uri)) is None:
+                judgement = self._judgements[uri] = self._judge(uri)
+            if judgement is _ACCEPTED:
+                accepted.append(uri)
+            elif judgement.verdict == "rejected":
+                rejected[uri] = judgement
+            else:
+                unknown[uri] = judgement
+        return Verdicts(self._basis, accepted, rejected, unknown)
+
+    def _judge(self, uri: str) -> Judgement:
+        if self._app.installed is False:
+            return Judgement("rejected", why="the app is not installed")
+        if self._app.enabled is False:
+            return Judgement("rejected", why="the app is disabled")
+        judgement = self._matcher.judge(uri)
+        if judgement.verdict == "rejected" and not self._app.is_whole:
+            return Judgement("unknown", why="only some of the app's filters could be read")
+        return _ACCEPTED if judgement.verdict == "accepted" else judgement
+
+
+class Judge:
+    def __init__(self) -> None:
+        self._by_app: dict[bytes, _AppJudge] = {}
+
+    def verdicts(self, app: App, uris: frozenset[str]) -> Verdicts:
+        basis = msgspec.json.encode(app)
+        if basis not in self._by_app:
+            self._by_app[basis] = _AppJudge(app, basis)
+        return self._by_app[basis].verdicts(uris)
