@@ -1,0 +1,95 @@
+"""`labhand-agent console`."""
+
+import asyncio
+import os
+import select
+import sys
+import termios
+import tty
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import click
+
+from labhand.agent.cli import terminal
+from labhand.agent.runtime.config import find_config
+from labhand.agent.runtime.local_client import talking_to
+from labhand.agent.runtime.on_demand import connect_or_start
+from labhand.protocol.messages import CONTROL_PREFIX
+from labhand.protocol.problems import SetupError
+from labhand.protocol.results import Result
+
+_LEAVE = b"\x1d"
+_BUDGET_S = 10.0
+
+
+@click.command()
+@click.argument("name")
+@click.option(
+    "--hold/--unhold",
+    default=None,
+    help="Keep all agents off the console, or let them back; do not attach.",
+)
+@terminal.config_option
+@terminal.json_option
+def console(name: str, hold: bool | None, agent_config: Path | None, as_json: bool) -> None:
+    """Attach this terminal to a serial console, beside whoever else is there. Ctrl-] leaves."""
+    if result := asyncio.run(_use(find_config(agent_config), name, hold)):
+        terminal.finish(result, as_json)
+
+
+async def _use(config: Path | None, name: str, hold: bool | None) -> Result | None:
+    # The connection stays open meanwhile, since an agent that it started ends with it.
+    async with talking_to(await connect_or_start(config)) as client:
+        control, arguments = ("attach", {}) if hold is None else ("hold", {"held": hold})
+        reply = await client.call(CONTROL_PREFIX + control, name, arguments, _BUDGET_S)
+        if hold is not None or reply.result.data is None:
+            return reply.result
+        _sit_at(name, reply.result.data["pty"])
+        return None
+
+
+def _sit_at(name: str, pty_path: str) -> None:
+    try:
+        pty = os.open(pty_path, os.O_RDWR | os.O_NOCTTY)
+    except OSError as error:
+        raise SetupError(f"Cannot open {pty_path}: {error.strerror}. Join its group.") from error
+    click.echo(f"Attached to {name}. Ctrl-] leaves.", err=True)
+    with _raw(sys.stdin.fileno()) as keyboard, suppress(OSError):
+        _copy(keyboard, pty)
+    os.close(pty)
+    click.echo(f"\nLeft {name}.", err=True)
+
+
+def _copy(keyboard: int, pty: int) -> None:
+    """With the keyboard at its end, as under `< /dev/null`, it only watches."""
+    sources = [pty, keyboard]
+    while True:
+        for source in select.select(sources, [], [])[0]:
+            data = os.read(source, 4096)
+            if source == pty and data:
+                sys.stdout.buffer.write(data)
+                sys.stdout.buffer.flush()
+            elif source == pty:
+                return
+            elif not data:
+                sources.remove(keyboard)
+            else:
+                keys, leave, _ = data.partition(_LEAVE)
+                os.write(pty, keys)
+                if leave:
+                    return
+
+
+@contextmanager
+def _raw(fd: int) -> Iterator[int]:
+    if not os.isatty(fd):
+        yield fd
+        return
+    modes = termios.tcgetattr(fd)
+    tty.setraw(fd, termios.TCSANOW)
+    try:
+        yield fd
+    finally:
+        termios.tcsetattr(fd, termios.TCSADRAIN, modes)

@@ -1,0 +1,51 @@
+from typing import Annotated
+
+from labhand.agent.android.masking import clip, mask_secrets
+from labhand.agent.commands._console import PAGE_BYTES, TURN_BUDGET_S, Lease, MaxBytes
+from labhand.agent.commands._paging import count, first_page
+from labhand.agent.sdk import Answer, Console, Data, about, command
+from labhand.agent.sdk.console import visit_to
+from labhand.agent.uart.running import run_command
+
+_NO_PROOF = "That every byte arrived, or that all output is this command's: a UART has no checksum."
+
+
+class ConsoleRun(Data):
+    output: str
+    exit_code: int
+    kernel_lines: Annotated[list[str], about("Printed meanwhile, and left out of output")]
+    truncated: bool
+    cursor: Annotated[str, about("Just after the command")]
+
+
+@command(
+    cannot_prove=_NO_PROOF,
+    proves="A command's output and exit code at a serial console's shell or U-Boot prompt. Waits "
+    "for people and other agents. At timeout_s it presses Ctrl-C.",
+    ask_next="console_read with next_cursor if it was cut.",
+    effect="write",
+    budget_s=TURN_BUDGET_S,
+    volatile=["cursor", "kernel_lines"],
+)
+async def console_run(
+    console: Console,
+    command: Annotated[str, about("Shell text, run as it is", min_length=1, max_length=65536)],
+    timeout_s: Annotated[float, about("Seconds to wait, and to run", gt=0, le=3000)] = 30,
+    max_bytes: MaxBytes = PAGE_BYTES,
+    lease: Lease | None = None,
+) -> Answer[ConsoleRun]:
+    ran = await run_command(visit_to(console, lease), command, timeout_s, max_bytes)
+    where = f"in the bootloader of {console.name}" if ran.in_bootloader else f"on {console.name}"
+    summary = f"Exit code {ran.exit_code} {where}."
+    limits = [_NO_PROOF]
+    if ran.rest_at is not None:
+        summary += f" About {ran.cut_bytes} bytes were cut: console_read cursor={ran.rest_at}."
+        limits.append("What the rest of the output says.")
+    kernel_lines = first_page((mask_secrets(clip(line)) for line in ran.kernel_lines), None, 1000)
+    if left_out := len(ran.kernel_lines) - len(kernel_lines):
+        limits.append(f"What {count(left_out, 'more kernel line')} said: see console_read.")
+    truncated = ran.rest_at is not None
+    data = ConsoleRun(
+        mask_secrets(ran.text), ran.exit_code, kernel_lines, truncated, str(console.cursor)
+    )
+    return Answer(summary, data, limits, str(ran.rest_at) if truncated else None)

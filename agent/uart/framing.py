@@ -1,0 +1,110 @@
+"""One command as a line to type, and its output and exit code from what comes back. No I/O."""
+
+import re
+import secrets
+
+from labhand.agent.uart.profiles import Profile
+from labhand.agent.uart.text import common_start, last_row
+from labhand.protocol.problems import Refused
+
+_TYPABLE = re.compile(r"[ -~]*")
+_NOT_FOR_PRINTF = re.compile(rb"""[^ -~]|[-!"%'\\`]""")
+_HUSH_CODE = re.compile(r"""(?:\\.|'[^']*'|"(?:\\.|[^"\\])*"|(?<=[^\s;])#|[^\\'"#])*""")
+_EXIT_CODE = re.compile(r"([-\d\r\n]+)\]")
+
+
+class Frame:
+    """Prints `[NONCE]`, runs the command, and prints `[NONCE=EXIT CODE]`.
+
+    Quotes split each marker in the typed line, so that no echo of it can pass for one.
+    """
+
+    def __init__(self, command: str, profile: Profile) -> None:
+        self.nonce = nonce = secrets.token_hex(4)
+        self._begin, self._end = f"[{nonce}]", f"[{nonce}="
+        body = _for_posix(command) if profile.syntax == "posix" else _for_hush(command)
+        self.ending = f"echo '['{nonce}=$?]"
+        self.line = f"echo '['{nonce}];{body};{self.ending}"
+        require_fit(self.line, profile)
+
+    def has_begun(self, text: str) -> bool:
+        return _find(self._begin, text) is not None
+
+    def exit_code(self, text: str) -> int | None:
+        end = _find(self._end, text)
+        code = end and _EXIT_CODE.match(text, end[1])
+        digits = "".join(code[1].split()) if code else ""
+        return int(digits) if digits.removeprefix("-").isdecimal() else None
+
+    def output(self, text: str) -> str:
+        """What lies between the markers, as far as they have come."""
+        if begin := _find(self._begin, text):
+            text = text[begin[1] :].lstrip("\r").removeprefix("\n")
+        end = _find(self._end, text)
+        return text[: end[0]] if end else text
+
+
+def require_fit(line: str, profile: Profile) -> None:
+    """U-Boot cuts a line that is too long, and runs what is left."""
+    if (size := len(line.encode())) > profile.max_line:
+        raise Refused(
+            "too_long",
+            f"the line to type is {size} bytes, and the profile {profile.name} allows "
+            f"{profile.max_line}.",
+            "Split it into shorter commands.",
+        )
+
+
+def is_echoed(typed: str, newest: str, echo: str, newest_echo: str, prompt: str) -> bool:
+    """Whether the board's echo bears out `typed`, whose last burst was `newest`.
+
+    Line editors wrap, scroll and redraw, so the echo is not the text. But it holds each character
+    in order, and the cursor's row shows the end of the text, after nothing but the prompt.
+    """
+    remaining = iter(newest_echo)
+    if not all(character in remaining for character in newest):
+        return False
+    row = last_row(echo)
+    agreed = common_start(row[::-1], typed[::-1])
+    if not agreed and newest not in newest_echo:
+        return False  # The characters were found in some other line.
+    return row[: len(row) - agreed].strip(" <") in prompt
+
+
+def _find(marker: str, text: str) -> tuple[int, int] | None:
+    if (start := text.find(marker)) >= 0:
+        return start, start + len(marker)
+    if marker not in text.replace("\r", "").replace("\n", ""):
+        return None
+    # A kernel line that landed inside the marker has left its leading newline there.
+    found = re.search(r"[\r\n]*".join(map(re.escape, marker)), text)
+    return found.span() if found else None
+
+
+def _for_posix(command: str) -> str:
+    """`eval` keeps comments, `&` and open quotes in; `command` stops its errors ending the line."""
+    if "\0" in command:
+        raise Refused("control_character", "the command holds a NUL.", "Remove it.")
+    if _TYPABLE.fullmatch(command):
+        quoted = command.replace("'", "'\\''")
+        # The space keeps a leading dash from reading as an option of eval.
+        return f"command eval '{' ' * command.startswith('-')}{quoted}'"
+    # A line editor would act on tabs and newlines, and may drop what is not ASCII.
+    raw = command.replace("\r\n", "\n").encode(errors="replace")
+    octal = _NOT_FOR_PRINTF.sub(lambda found: b"\\%03o" % found[0][0], raw).decode()
+    return f"command eval \"$(printf ' {octal}')\""
+
+
+def _for_hush(command: str) -> str:
+    """U-Boot has no `eval`, so whatever would swallow the end marker is removed or refused."""
+    command = command.strip()
+    if not _TYPABLE.fullmatch(command):
+        cause = "a bootloader's command must be one line of ASCII."
+        raise Refused("control_character", cause, "Join commands with `;`.")
+    code = _HUSH_CODE.match(command)
+    end = code.end() if code else 0
+    body = command[:end].rstrip("; ")
+    if command[end : end + 1] not in ("", "#") or body.endswith(("&", "|", "\\")) or not body:
+        cause = "the command is empty, has an open quote, or ends with `&`, `|` or a backslash."
+        raise Refused("bad_command", cause, "Complete it. A bootloader has no background jobs.")
+    return body

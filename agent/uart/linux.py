@@ -1,0 +1,58 @@
+"""The calls that only Linux has. Consoles use no others."""
+
+import array
+import fcntl
+import os
+import pwd
+import select
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+_TCGETS2 = 0x802C542A
+_OUTPUT_SPEED = 10
+
+
+def actual_baud(fd: int) -> int:
+    """A driver that cannot make a rate picks another, and reports no error."""
+    termios2 = array.array("I", [0] * 11)
+    fcntl.ioctl(fd, _TCGETS2, termios2)
+    return termios2[_OUTPUT_SPEED]
+
+
+class Doorbell:
+    """Readable once for each time that keys reach a pty's master.
+
+    The master itself is always readable while nobody has the pty open, so it cannot be waited on.
+    """
+
+    def __init__(self, master: int) -> None:
+        self._epoll = select.epoll()
+        self._epoll.register(master, select.EPOLLIN | select.EPOLLET)
+
+    def fileno(self) -> int:
+        return self._epoll.fileno()
+
+    def silence(self) -> None:
+        self._epoll.poll(0)
+
+    def close(self) -> None:
+        self._epoll.close()
+
+
+def who_has_open(paths: Collection[str]) -> str | None:
+    """Such as `ann (minicom)`. Of another account's process only the arguments can be seen."""
+    for process in sorted(Path("/proc").glob("[0-9]*"), key=lambda path: -int(path.name)):
+        with suppress(OSError, KeyError):
+            if int(process.name) != os.getpid() and any(p in paths for p in _files_of(process)):
+                login = pwd.getpwuid(process.stat().st_uid).pw_name
+                program = (process / "comm").read_text(errors="replace")
+                return f"{login} ({''.join(filter(str.isprintable, program))})"
+    return None
+
+
+def _files_of(process: Path) -> list[str]:
+    try:
+        return [str(fd.readlink()) for fd in (process / "fd").iterdir()]
+    except OSError:
+        return (process / "cmdline").read_text(errors="replace").split("\0")

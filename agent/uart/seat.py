@@ -1,0 +1,160 @@
+"""A pty that a person opens with any terminal program. It outlives the port behind it."""
+
+import asyncio
+import os
+import select
+import termios
+import tty
+from collections.abc import Callable
+from pathlib import Path
+from typing import Protocol
+
+from labhand.agent.uart import linux
+from labhand.agent.uart.keys import Writer, sort_input
+from labhand.agent.uart.outbox import Outbox
+
+_MAX_UNREAD_BYTES = 256 * 1024
+_REST_OF_ESCAPE_WITHIN_S = 0.05
+_REPEAT_NOTICE_AFTER_S = 2.0
+
+Share = Callable[[Path], None]
+"""Opens a pty to those who may attach, and to nobody else."""
+
+
+class Listener(Protocol):
+    def typed(self, person: Writer, keys: bytes) -> None: ...
+    def terminal_replied(self, person: Writer, reply: bytes) -> None: ...
+    def seat_changed(self, seat: "Seat") -> None: ...
+
+
+class Seat:
+    def __init__(
+        self, listener: Listener, share: Share, link: Path | None, owner: str | None = None
+    ) -> None:
+        """With no `owner`, whoever sits down is looked up."""
+        self.link = link
+        self.person = Writer(owner or "", is_person=True)
+        self.occupied = False
+        self._listener = listener
+        self._share = share
+        self._owner = owner
+        self._loop = asyncio.get_running_loop()
+        self._missed = 0
+        self._undecided = b""
+        self._deciding: asyncio.TimerHandle | None = None
+        self._last_notice = ("", 0.0)
+        self._make_pty()
+
+    def close(self) -> None:
+        if self._deciding:
+            self._deciding.cancel()
+        if self.link and self.link.is_symlink() and self.link.readlink() == self.path:
+            self.link.unlink()
+        self._close_pty()
+        self.occupied = False
+
+    def check(self) -> None:
+        """Opening a pty wakes nobody, so this is asked whenever the answer matters."""
+        if self.occupied:
+            return
+        events = sum(event for _, event in self._poll.poll(0))
+        if events & select.POLLIN or not events & select.POLLHUP:
+            self.occupied = True
+            self._loop.remove_reader(self._doorbell)
+            self._loop.add_reader(self._master, self._read)
+            if self._owner is None:
+                self.person = Writer(f"a person on {self.link}", is_person=True)
+                self._loop.run_in_executor(None, self._identify, self.person)
+            self._listener.seat_changed(self)
+
+    def show(self, data: bytes) -> None:
+        self.check()
+        if self.occupied and (self._missed or not self._outbox.put(data)):
+            self._missed += len(data)
+
+    def tell(self, text: str) -> None:
+        last, told_at = self._last_notice
+        if text != last or self._loop.time() > told_at + _REPEAT_NOTICE_AFTER_S:
+            self._last_notice = text, self._loop.time()
+            self.show(f"\r\n[labhand] {text}\r\n".encode(errors="replace"))
+
+    def _make_pty(self) -> None:
+        self._master, slave = os.openpty()
+        self.path = Path(os.ttyname(slave))
+        tty.setraw(slave)
+        os.close(slave)
+        os.set_blocking(self._master, False)
+        self._outbox = Outbox(self._master, _MAX_UNREAD_BYTES, self._report_gap)
+        self._poll = select.poll()
+        self._poll.register(self._master, select.POLLIN)
+        self._doorbell = linux.Doorbell(self._master)
+        self._loop.add_reader(self._doorbell, self._answer_door)
+        try:
+            self._share(self.path)
+            if self.link:
+                self.link.parent.mkdir(parents=True, exist_ok=True)
+                if self.link.is_symlink() and self.link.readlink().parent == self.path.parent:
+                    self.link.unlink()  # Left by an agent that crashed.
+                self.link.symlink_to(self.path)
+        except Exception:
+            self._close_pty()
+            raise
+
+    def _close_pty(self) -> None:
+        self._outbox.clear()
+        self._loop.remove_reader(self._master)
+        self._loop.remove_reader(self._doorbell)
+        self._doorbell.close()
+        os.close(self._master)
+
+    def _answer_door(self) -> None:
+        self._doorbell.silence()
+        self.check()
+
+    def _identify(self, person: Writer) -> None:
+        person.name = linux.who_has_open({str(self.path), str(self.link)}) or person.name
+
+    def _read(self) -> None:
+        try:
+            received = os.read(self._master, 4096)
+        except BlockingIOError:
+            return
+        except OSError:
+            self._vacate()
+            return
+        if self._deciding:
+            self._deciding.cancel()
+        keys, replies, self._undecided = sort_input(self._undecided + received)
+        if replies:
+            self._listener.terminal_replied(self.person, replies)
+        if keys:
+            self._listener.typed(self.person, keys)
+        if self._undecided:
+            self._deciding = self._loop.call_later(_REST_OF_ESCAPE_WITHIN_S, self._take_as_keys)
+
+    def _take_as_keys(self) -> None:
+        keys, self._undecided = self._undecided, b""
+        self._listener.typed(self.person, keys)
+
+    def _report_gap(self) -> None:
+        if missed := self._missed:
+            self._missed, self._last_notice = 0, ("", 0.0)
+            self.tell(f"Your terminal fell behind and missed {missed} bytes. The log has them.")
+
+    def _vacate(self) -> None:
+        """The next person must find no old output, and no echo that would type it back."""
+        self.occupied, self._missed = False, 0
+        self._outbox.clear()
+        self._loop.remove_reader(self._master)
+        self._loop.add_reader(self._doorbell, self._answer_door)
+        try:
+            slave = os.open(self.path, os.O_RDWR | os.O_NOCTTY | os.O_NONBLOCK)
+        except OSError:
+            # A program that asked for exclusive use and was killed leaves the pty locked.
+            self._close_pty()
+            self._make_pty()
+        else:
+            tty.setraw(slave, termios.TCSANOW)
+            termios.tcflush(slave, termios.TCIFLUSH)
+            os.close(slave)
+        self._listener.seat_changed(self)

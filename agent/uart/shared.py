@@ -1,0 +1,242 @@
+"""One console: its port, its people and its log, joined through the arbiter."""
+
+import asyncio
+import time
+from collections.abc import Callable, Coroutine, Sequence
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any, TypeVar
+
+from labhand.agent.uart.arbiter import Action, Arbiter, Claim, Deny, Start, Stop, Tell, Transmit
+from labhand.agent.uart.keys import Writer
+from labhand.agent.uart.log import LogFolder
+from labhand.agent.uart.port import Port
+from labhand.agent.uart.profiles import Profile
+from labhand.agent.uart.screen import Screen
+from labhand.agent.uart.seat import Seat, Share
+from labhand.agent.uart.settings import ConsoleSettings
+from labhand.agent.uart.transcript import Transcript
+from labhand.protocol.problems import NoAnswer, Problem, Refused, SetupError
+from labhand.protocol.results import utc_text
+
+_MAX_SEATS = 16
+_SIT_DOWN_WITHIN_S = 10.0
+_T = TypeVar("_T")
+
+
+def wall_time(moment: float) -> datetime:
+    """A moment on the monotonic clock, for people."""
+    when = datetime.now(UTC) + timedelta(seconds=moment - time.monotonic() + 0.5)
+    return when.replace(microsecond=0)
+
+
+class SharedConsole:
+    def __init__(
+        self,
+        name: str,
+        settings: ConsoleSettings,
+        profile: Profile,
+        log_folder: Path,
+        share: Share,
+        changed: Callable[[], None],
+    ) -> None:
+        self.name = name
+        self.settings = settings
+        self.arbiter = Arbiter(settings.human_idle_s, lambda at: utc_text(wall_time(at)))
+        self.screen = Screen(profile, time.monotonic())
+        self.transcript = Transcript(LogFolder(log_folder, 0))
+        self.port = Port(settings, self._heard, self._port_changed)
+        self.attach_trouble: str | None = None
+        self.stopped_by: dict[Claim, Writer] = {}
+        self._share = share
+        self._changed = changed
+        self._seats: list[Seat] = []
+        self._last_writer: Writer | None = None
+        self._lent = False
+        self._decisions: dict[Claim, asyncio.Future[Problem | None]] = {}
+        self._timer: asyncio.TimerHandle | None = None
+        self._chores: set[asyncio.Task[Any]] = set()
+
+    def apply(self, settings: ConsoleSettings, profile: Profile) -> None:
+        """Starts the console, or changes it. Only what the change touches is disturbed."""
+        rewired = settings.wiring != self.settings.wiring
+        self.settings = self.port.settings = settings
+        self.screen.profile = profile
+        self.arbiter.idle_s = settings.human_idle_s
+        self.transcript.log.max_bytes = int(settings.log_mb * 1024 * 1024)
+        if not any(seat.link == settings.attach for seat in self._seats):
+            self._move_attach_pty()
+        if not self.port.released:
+            if rewired:
+                self.port.release("Its settings are being changed.")
+            self.port.open()
+        self._tick()
+
+    async def close(self) -> None:
+        self._lent = False
+        self.port.release("The agent has stopped serving this console.")
+        for seat in self._seats:
+            seat.close()
+        self._seats = []
+        await asyncio.gather(*self._chores, return_exceptions=True)
+        if self._timer:
+            self._timer.cancel()
+        await self.transcript.close()
+
+    def people(self) -> list[str]:
+        for seat in self._seats:
+            seat.check()
+        return [seat.person.name for seat in self._seats if seat.occupied]
+
+    def add_seat(self, owner: str) -> Path:
+        """A pty for one more person, which goes when they do."""
+        if len(self._seats) >= _MAX_SEATS:
+            cause = f"{self.name} already has {_MAX_SEATS} terminals."
+            raise Refused("busy", cause, "Watch it with `labhand console`.")
+        seat = Seat(self, self._share, None, owner)
+        self._seats.append(seat)
+        asyncio.get_running_loop().call_later(_SIT_DOWN_WITHIN_S, self._remove_if_empty, seat)
+        return seat.path
+
+    def tell(self, text: str, person: Writer | None = None) -> None:
+        for seat in self._seats:
+            if person in (None, seat.person):
+                seat.tell(text)
+
+    def announce(self, text: str) -> None:
+        self.transcript.note(text)
+        self.tell(text)
+
+    def transmit(self, writer: Writer, keys: bytes) -> bool:
+        """Every key goes through here, once the arbiter has allowed it."""
+        if not self.port.write(keys):
+            return False
+        self._last_writer = writer
+        if self.screen.sent(writer, keys, time.monotonic()):
+            self.transcript.note("Typed at a password prompt; not recorded.", writer.name)
+        else:
+            self.transcript.sent(writer.name, keys)
+        return True
+
+    def require_port(self) -> None:
+        if self.port.state == "missing":
+            self.port.open()
+        if self.port.trouble:
+            raise self._port_problem()
+
+    async def wait_for_turn(self, claim: Claim) -> None:
+        """Whatever comes of it, the caller must `finish` the claim."""
+        decision = self._decisions[claim] = asyncio.get_running_loop().create_future()
+        self.act(self.arbiter.ask(claim, time.monotonic()))
+        if problem := await decision:
+            raise problem
+
+    def finish(self, claim: Claim, drop_keys_since: str | None = None) -> None:
+        self._decisions.pop(claim, None)
+        self.stopped_by.pop(claim, None)
+        self.act(self.arbiter.finish(claim, time.monotonic(), drop_keys_since))
+
+    def start_chore(self, chore: Coroutine[None, None, _T]) -> asyncio.Task[_T]:
+        """For work that must be finished even if its caller is cancelled."""
+        task = asyncio.create_task(chore)
+        self._chores.add(task)
+        task.add_done_callback(self._chores.discard)
+        return task
+
+    def act(self, actions: Sequence[Action]) -> None:
+        for action in actions:
+            match action:
+                case Transmit(person, keys):
+                    if not self.transmit(person, keys):
+                        why = self.port.trouble or "The board is not taking keys this fast."
+                        self.tell(f"Your keys were not sent. {why}", person)
+                case Tell(person, text):
+                    self.tell(text, person)
+                case Start(claim):
+                    self._decide(claim, None)
+                case Deny(claim, problem):
+                    self._decide(claim, problem)
+                case Stop(claim, by):
+                    if by:
+                        self.stopped_by[claim] = by
+                    self.transcript.wake()
+        if self._lent and self.arbiter.lease is None:
+            self.take_port_back()
+        if self._timer:
+            self._timer.cancel()
+        due = self.arbiter.next_deadline(time.monotonic())
+        self._timer = None if due is None else asyncio.get_running_loop().call_at(due, self._tick)
+
+    def hold(self, person: str | None, announcement: str) -> None:
+        self.act(self.arbiter.hold(person, time.monotonic()))
+        self.announce(announcement)
+
+    def lend_port(self, reason: str) -> None:
+        """Closes the port for as long as the lease lasts."""
+        self._lent = True
+        self.port.release(reason)
+
+    def take_port_back(self) -> None:
+        self._lent = False
+        self.port.open()
+
+    def typed(self, person: Writer, keys: bytes) -> None:
+        self.act(self.arbiter.typed(person, keys, time.monotonic()))
+
+    def terminal_replied(self, person: Writer, reply: bytes) -> None:
+        """Only the terminal of whoever is working may answer the board, and only at once."""
+        if self.arbiter.turn is None and self._last_writer is person and self.port.write(reply):
+            self.transcript.sent(f"the terminal of {person.name}", reply)
+
+    def seat_changed(self, seat: Seat) -> None:
+        self.transcript.note("Attached." if seat.occupied else "Left.", seat.person.name)
+        if not seat.occupied:
+            self.act(self.arbiter.left(seat.person, time.monotonic()))
+            self._remove_if_empty(seat)
+        self._changed()
+
+    def _heard(self, data: bytes) -> None:
+        for seat in self._seats:
+            seat.show(data)
+        self.transcript.heard(self.screen.heard(data, time.monotonic()))
+
+    def _tick(self) -> None:
+        self.act(self.arbiter.tick(time.monotonic()))
+
+    def _decide(self, claim: Claim, problem: Problem | None) -> None:
+        decision = self._decisions.pop(claim, None)
+        if decision and not decision.done():
+            decision.set_result(problem)
+
+    def _port_changed(self) -> None:
+        self.screen = self.screen.after_a_gap(time.monotonic())
+        self.announce(self.port.trouble or "The port is open.")
+        if self.port.trouble:
+            self.act(self.arbiter.deny_all(self._port_problem()))
+        self.transcript.wake()
+        self._changed()
+
+    def _port_problem(self) -> Problem:
+        trouble = self.port.trouble or ""
+        if self.port.released:
+            return Refused("port_released", f"the port of {self.name} is closed.", trouble)
+        cause = f"{self.name} has no port, so the call did not run."
+        return NoAnswer("device_missing", cause, trouble)
+
+    def _remove_if_empty(self, seat: Seat) -> None:
+        if seat in self._seats and seat.link is None:
+            seat.check()
+            if not seat.occupied:
+                seat.close()
+                self._seats.remove(seat)
+
+    def _move_attach_pty(self) -> None:
+        for seat in [seat for seat in self._seats if seat.link]:
+            seat.close()
+            self._seats.remove(seat)
+        try:
+            self._seats.append(Seat(self, self._share, self.settings.attach))
+            self.attach_trouble = None
+        except (OSError, SetupError) as error:
+            reason = error.strerror if isinstance(error, OSError) else error
+            self.attach_trouble = f"Cannot make {self.settings.attach}: {reason}. Change `attach`."

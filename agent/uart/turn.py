@@ -1,0 +1,279 @@
+"""An agent's turn at a console: typing with care, and handing the console back as it was found."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+
+from labhand.agent.uart.arbiter import Claim
+from labhand.agent.uart.framing import is_echoed
+from labhand.agent.uart.keys import CTRL_C, CTRL_U, ENTER, Writer
+from labhand.agent.uart.profiles import Profile
+from labhand.agent.uart.screen import COMMAND_PLACES, REST_S, Place
+from labhand.agent.uart.shared import SharedConsole
+from labhand.agent.uart.text import plain
+from labhand.protocol.problems import Failed, NoAnswer, Problem, Refused
+
+LONGEST_WAIT_S = 20.0
+PROMPT_WITHIN_S = 1.5
+_ECHO_WITHIN_S = 1.0
+_REDRAW_BITS = 3000
+_TIDY_WITHIN_S = 10.0
+_PAUSE_S = 0.01
+
+
+@dataclass(frozen=True)
+class Visit:
+    """One call's dealings with a console."""
+
+    console: SharedConsole
+    who: str
+    deadline: float
+    ran: list[str]
+    lease: str | None = None
+
+    def patience(self, timeout_s: float = LONGEST_WAIT_S) -> float:
+        """When to give up waiting for the console, with time left to use it."""
+        now = time.monotonic()
+        return now + min(timeout_s, LONGEST_WAIT_S, (self.deadline - now) / 2)
+
+
+class Turn:
+    def __init__(self, visit: Visit, claim: Claim) -> None:
+        self.visit = visit
+        self.console = visit.console
+        self.entered = False
+        """Whether anything has been sent that can have an effect."""
+        self.unfinished = False
+        """Whether a line or a command of ours would be left behind if the turn ended now."""
+        self.rebooted = False
+        self.survives_unplugging = False
+        self.claim = claim
+        self._deadline = visit.deadline
+        self._began_at = self.console.transcript.end
+        self._openings = self.console.port.openings
+        self._saved: tuple[Writer, str] | None = None
+
+    @property
+    def remaining_s(self) -> float:
+        return self._deadline - time.monotonic()
+
+    @property
+    def profile(self) -> Profile:
+        """That of the prompt at hand, which may be the bootloader's."""
+        profile = self.console.screen.profile
+        return (self.showing() is Place.BOOTLOADER and profile.bootloader) or profile
+
+    def showing(self) -> Place | None:
+        return self.console.screen.showing(time.monotonic())
+
+    def look(self) -> Place:
+        return self.console.screen.look(time.monotonic())
+
+    async def until(self, condition: Callable[[], object], timeout_s: float) -> bool:
+        """Raises if the turn is taken away, or the port lost, first."""
+        deadline = min(time.monotonic() + timeout_s, self._deadline)
+        while not condition():
+            self._require_turn()
+            if (left_s := deadline - time.monotonic()) <= 0:
+                return False
+            await self.console.transcript.stirred(min(left_s, 2 * REST_S))
+        return True
+
+    def write(self, keys: bytes, writer: Writer | None = None) -> None:
+        self._require_turn()
+        if not self.console.transmit(writer or self.claim.writer, keys):
+            cause = f"{self.console.name} is not taking any bytes."
+            raise NoAnswer("console_silent", cause, "Check its cable and flow control.")
+
+    async def write_slowly(self, keys: bytes) -> None:
+        """For keys whose echo cannot be checked."""
+        burst = self.console.screen.profile.burst
+        for start in range(0, len(keys), burst):
+            if start:
+                await asyncio.sleep(_PAUSE_S + 10 * burst / self.console.settings.baud)
+            self.write(keys[start : start + burst])
+
+    async def enter(self, line: str) -> int:
+        """Types a line, and presses Enter if it arrived whole. Returns the cursor after it."""
+        self.visit.ran.append(line)
+        self.unfinished = True
+        await self._type(line, self.claim.writer)
+        self.write(ENTER)
+        self.entered = True
+        return self.console.transcript.end
+
+    async def fresh_prompt(self) -> Place | None:
+        """Asks with Ctrl-C. Enter would repeat U-Boot's last command, and Ctrl-D log out."""
+        transcript, was_typing = self.console.transcript, self.console.screen.line is not None
+        start, self.unfinished = transcript.end, False
+        self.visit.ran.append("^C")
+        self.write(CTRL_C)
+        if not await self.until(self.showing, PROMPT_WITHIN_S):
+            reply = plain(transcript.since(start), self.console.screen.profile.noise).strip()
+            if not reply:
+                self.write(CTRL_C)
+            elif reply == "^C" and (was_typing or not self.entered):
+                # A tty has thrown the line away, but its shell has no job control to hear of it.
+                self.visit.ran.append("^M")
+                self.write(ENTER)
+            await self.until(self.showing, PROMPT_WITHIN_S)
+        if place := self.showing():
+            self.console.screen.confirm(place)
+        return place
+
+    def set_line_aside(self) -> None:
+        """Keeps what a person has half typed, for the end of the turn, or refuses."""
+        line = self.console.screen.line
+        if line is None or not line.by.is_person:
+            return
+        if line.edited or "\ufffd" in line.text or self.look() in (Place.LOGIN, Place.PASSWORD):
+            raise Refused(
+                "dirty_line",
+                f"{line.by.name} has left an unfinished line that could not be put back.",
+                "Ask them to finish it or press Ctrl-C.",
+            )
+        if line.keys:
+            self._saved = line.by, line.text
+            self.console.tell(f"{self.visit.who} borrows the console. Your line will be put back.")
+
+    async def clear_line(self) -> None:
+        line = self.console.screen.line
+        if line is None:
+            return
+        transcript, profile = self.console.transcript, self.console.screen.profile
+        if not (line.edited or line.stray):
+            start = transcript.end
+            self.visit.ran.append("^U")
+            self.write(CTRL_U)
+            if await self.until(
+                lambda: plain(transcript.since(start), profile.noise), self._echo_s
+            ):
+                return
+        if await self.fresh_prompt() is None:
+            raise self.no_prompt()
+
+    def no_prompt(self) -> Problem:
+        name = self.console.name
+        if self.console.transcript.end == self._began_at:
+            cause = f"{name} does not react to keys, so no command was entered."
+            return NoAnswer("console_silent", cause, "Check the board's power and its cable.")
+        return Failed(
+            "no_prompt",
+            f"{name} shows no prompt that its profile knows, so no command was entered. "
+            f"It ends with {self.console.screen.row()[-80:]!r}.",
+            "Run console_self_test. If that is a prompt, set `prompt` in the console's profile.",
+        )
+
+    async def hand_back(self) -> None:
+        self._deadline = self.claim.ends_at
+        spoiled: str | None = "the console could not be put back as it was"
+        try:
+            with suppress(Problem):
+                spoiled = await self._tidy()
+        finally:
+            if self._saved:
+                self.console.tell(f"Your line was not put back. It was: {self._saved[1]!r}")
+            self.console.finish(self.claim, spoiled)
+
+    async def _tidy(self) -> str | None:
+        """Returns why a person's held keys would no longer mean what they meant, if so."""
+        if self.rebooted:
+            return "the board is restarting"
+        self._require_turn()
+        if self.unfinished:
+            await self.fresh_prompt()
+        line = self.console.screen.line
+        if line and not line.by.is_person:
+            return "the agent has left text on the line"
+        if self._saved and line is None:
+            if self.showing() not in COMMAND_PLACES:
+                return "the line that they continue could not be put back"
+            await self._type(self._saved[1], self._saved[0])
+        self._saved = None
+        return None
+
+    @property
+    def _echo_s(self) -> float:
+        return _ECHO_WITHIN_S + _REDRAW_BITS / self.console.settings.baud
+
+    async def _type(self, text: str, writer: Writer) -> None:
+        profile, place = self.profile, self.showing()
+        if not profile.echo:
+            await self.write_slowly(text.encode())
+            return
+        for burst in (profile.burst, max(1, profile.burst // 4), 1):
+            if await self._type_in_bursts(text, burst, writer):
+                return
+            if self.look() is Place.BOOTING:
+                self.rebooted = True
+                break
+            if await self.fresh_prompt() is not place:
+                raise self.no_prompt()
+            self.unfinished = True
+        self.unfinished = False
+        raise Failed(
+            "damaged_send",
+            f"{self.console.name} did not echo the line as it was typed, so it was not entered.",
+            "Check the cable and flow control, or shorten the line: the board may have a limit.",
+        )
+
+    async def _type_in_bursts(self, text: str, burst: int, writer: Writer) -> bool:
+        """Each burst waits for the echo of the last, which paces it to what the board can take."""
+        transcript, screen = self.console.transcript, self.console.screen
+        noise = None if screen.profile.noise.search(text + "\n") else screen.profile.noise
+        line_start = transcript.end
+
+        def has_arrived(start: int, burst_start: int) -> bool:
+            if transcript.end == burst_start:
+                return False
+            echo = plain(transcript.since(line_start), noise)
+            newest_echo = plain(transcript.since(burst_start), noise)
+            typed = text[: start + burst]
+            return is_echoed(typed, typed[start:], echo, newest_echo, screen.prompt)
+
+        for start in range(0, len(text), burst):
+            arrived = partial(has_arrived, start, transcript.end)
+            self.write(text[start : start + burst].encode(), writer)
+            if not await self.until(arrived, self._echo_s):
+                return False
+        return True
+
+    def _require_turn(self) -> None:
+        console = self.console
+        look = f"console_read cursor={self._began_at} shows how far it got."
+        if person := console.stopped_by.get(self.claim):
+            cause = f"{person.name} interrupted it with Ctrl-C."
+            raise Failed("interrupted", cause, f"Ask them before you repeat it. {look}")
+        if console.arbiter.turn is not self.claim:
+            raise NoAnswer("timed_out", f"The turn at {console.name} ran out.", look)
+        unplugged = console.port.trouble or console.port.openings != self._openings
+        if unplugged and not self.survives_unplugging:
+            raise NoAnswer("device_missing", f"{console.name} lost its port.", look)
+
+
+@asynccontextmanager
+async def taking_turn(visit: Visit, gives_up_at: float) -> AsyncIterator[Turn]:
+    """However the block ends, even by cancellation, the console is tidied and given back."""
+    console, earlier = visit.console, len(visit.ran)
+    writer = Writer(visit.who, is_person=False)
+    claim = Claim(writer, gives_up_at, visit.deadline + _TIDY_WITHIN_S, visit.lease)
+    try:
+        await console.wait_for_turn(claim)
+    except BaseException:
+        console.finish(claim)
+        raise
+    turn = Turn(visit, claim)
+    in_vain = False
+    try:
+        yield turn
+    except NoAnswer:
+        in_vain = not turn.entered
+        raise
+    finally:
+        await asyncio.shield(console.start_chore(turn.hand_back()))
+        if in_vain:
+            # Keys that no Enter followed must not make the answer say "it may have run".
+            del visit.ran[earlier:]

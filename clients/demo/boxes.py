@@ -1,0 +1,38 @@
+"""The scenes about Android boxes."""
+
+from labhand.agent.cli.display import inert, show_rows
+from labhand.clients.demo.stage import Stage
+
+_APP = "com.example.tv"
+_LINK = "exampletv://watch/42"
+_WEB_LINK = "https://tv.example.com/watch/42"
+_HOSTILE_LINK = "myapp://a$(reboot)?t=it's&b=1"
+
+
+async def one_ticket(stage: Stage) -> None:
+    stage.scene('The ticket: "the streaming app won\'t open on the box caller-failed"')
+    box = "caller-failed"
+    await stage.show("app_logs", device=box, package=_APP, level="error")
+    stage.say("\nThe app's own log cannot say why it never started. Ask everything at once:")
+    await stage.show("diagnose_launch", device=box, package=_APP, uri=_LINK)
+
+
+async def every_box(stage: Stage) -> None:
+    stage.scene("The same question to every box")
+    listed = await stage.ask("list_devices")
+    rows = []
+    for device in (listed.data or {})["devices"]:
+        serial = device["serial"]
+        link = _WEB_LINK if serial == "browser-stub" else _LINK
+        result = await stage.ask("diagnose_launch", device=serial, package=_APP, uri=link)
+        cause = result.data["cause"] if result.data else f"({result.outcome})"
+        rows.append({"box": serial, "cause": cause, "summary": result.summary})
+    stage.console.print(show_rows(rows))
+
+
+async def hostile_link(stage: Stage) -> None:
+    stage.scene("A link that would run code through `adb shell`")
+    result = await stage.show("resolve_link", device="healthy", uri=_HOSTILE_LINK)
+    stage.say("\nThe box's shell got it as one quoted word:")
+    stage.console.print(inert(f"  {result.source.ran[0]}"), soft_wrap=True)
+    await stage.show("app_info", device="healthy", package="write")

@@ -1,0 +1,53 @@
+"""Asking through a real MCP client, and showing the question and its answer."""
+
+import os
+import shlex
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import msgspec
+from mcp import Client, StdioServerParameters
+from rich.console import Console
+from rich.padding import Padding
+from rich.rule import Rule
+
+from labhand.agent.cli.display import inert, show_result
+from labhand.protocol.results import Result
+
+
+class Stage:
+    def __init__(self, client: Client) -> None:
+        self.console = Console(highlight=False)
+        self._client = client
+
+    def scene(self, title: str) -> None:
+        self.console.print()
+        self.console.print(Rule(inert(title, "bold"), align="left"))
+
+    def say(self, text: str) -> None:
+        self.console.print(inert(text))
+
+    async def ask(self, tool: str, **arguments: Any) -> Result:
+        answer = await self._client.call_tool(tool, arguments)
+        return msgspec.convert(answer.structured_content, Result)
+
+    async def show(self, tool: str, **arguments: Any) -> Result:
+        words = (f"{name}={shlex.quote(str(value))}" for name, value in arguments.items())
+        self.console.print(inert(f"\n> {' '.join([tool, *words])}", "green"))
+        result = await self.ask(tool, **arguments)
+        self.console.print(Padding(show_result(result), (0, 0, 0, 2), expand=False))
+        return result
+
+
+@asynccontextmanager
+async def stage_for(*arguments: str) -> AsyncIterator[Stage]:
+    """`arguments` make `labhand` serve MCP on stdio."""
+    server = StdioServerParameters(
+        command=sys.executable,
+        args=["-P", "-m", "labhand.clients", *arguments],
+        env=dict(os.environ),
+    )
+    async with Client(server) as client:
+        yield Stage(client)

@@ -1,0 +1,210 @@
+"""One agent behind MCP, to which each test adds the consoles that it needs by a reload."""
+
+import asyncio
+import itertools
+import json
+import os
+import pwd
+import threading
+import tty
+from contextlib import ExitStack, contextmanager, suppress
+from select import select
+
+from labhand.agent.runtime.config import load_config
+from labhand.agent.runtime.local_client import talking_to
+from labhand.agent.runtime.on_demand import connect_if_running
+from labhand.tools.fake_board import FakeBoard
+from support.lab import running_lab, write_agent_config
+from support.processes import wait_for
+
+ME = pwd.getpwuid(os.getuid()).pw_name
+GRANT = '[[grants]]\nactions = ["console_*"]\nwho = ["human:*"]\nunattended = true\n'
+SHELLS = {
+    "dash": ["dash"],
+    "bash": ["bash"],
+    "mksh": ["mksh"],
+    "busybox": ["busybox", "sh"],
+}
+_numbers = itertools.count()
+
+
+def table(name, keys):
+    return f"[{name}]\n" + "".join(f"{k} = {json.dumps(v, default=str)}\n" for k, v in keys.items())
+
+
+class ConsoleLab:
+    def __init__(self, mcp):
+        self.mcp = mcp
+        self.folder = mcp.config.parent
+        self.tables = {}
+
+    def reload(self):
+        config = _KEEPER + "".join(table(name, keys) for name, keys in self.tables.items())
+        write_agent_config(self.folder, self.mcp.adb.address, config)
+
+        async def ask():
+            streams = await connect_if_running(load_config(self.mcp.config))
+            async with talking_to(streams) as client:
+                return await client.control("reload")
+
+        result = asyncio.run(ask())
+        assert result.outcome == "answered", result
+
+    def described(self):
+        consoles = self.mcp.call("describe_host")["data"]["consoles"]
+        return {console["name"]: console for console in consoles}
+
+
+# With one console always there, the tools stay offered between tests.
+_KEEPER = GRANT + table("consoles.keeper", {"port": "never-there"})
+
+
+@contextmanager
+def console_lab(folder):
+    with running_lab(folder, "empty", _KEEPER) as mcp:
+        yield ConsoleLab(mcp)
+
+
+class Bench:
+    """One test's console. Its methods call the tool `console_NAME` on it."""
+
+    def __init__(self, lab, port, profile=None, **settings):
+        self.lab, self.name, self._stack = lab, f"com{next(_numbers)}", ExitStack()
+        self.attach = lab.folder / "state" / "run" / self.name
+        self.log = lab.folder / "state" / "consoles" / self.name
+        self.settings = {"port": port, "human_idle_s": 0.3} | settings
+        if profile is not None:
+            self.settings["profile"] = self.name
+            lab.tables[f"profiles.{self.name}"] = profile
+        lab.tables[f"consoles.{self.name}"] = self.settings
+        lab.reload()
+        wait_for(lambda: self.call("status")["outcome"] == "answered", "the new console")
+
+    def close(self):
+        self._stack.close()
+        self.lab.tables.clear()
+
+    def call(self, tool, **arguments):
+        return self.lab.mcp.call(f"console_{tool}", console=self.name, **arguments)
+
+    def start(self, tool, **arguments):
+        return self.lab.mcp.start_call(f"console_{tool}", {"console": self.name} | arguments)
+
+    def data(self, tool, **arguments):
+        result = self.call(tool, **arguments)
+        assert result["outcome"] == "answered", (result, self.call("read"))
+        return result["data"]
+
+    def problem(self, tool, **arguments):
+        return problem_of(self.call(tool, **arguments))
+
+    def run(self, command, **arguments):
+        ran = self.data("run", command=command, **arguments)
+        return ran["output"], ran["exit_code"]
+
+    def start_until_go(self, then="echo done"):
+        """A command that has begun, and goes on once `go` is called."""
+        self._gate = self.board.home / f"go{next(_numbers)}"
+        cursor = self.data("status")["cursor"]
+        wait = f"until [ -e {self._gate.name} ]; do sleep 0.02; done"
+        running = self.start("run", command=f"echo be''gun; {wait}; {then}")
+        assert self.data("wait", patterns=["begun\n"], cursor=cursor)["matched"]
+        return running
+
+    def go(self):
+        self._gate.touch()
+
+    def until(self, **expected):
+        def holds():
+            status = self.data("status")
+            return all(status[name] == value for name, value in expected.items())
+
+        wait_for(holds, f"the status {expected}")
+
+    def person(self, path=None):
+        person = self._stack.enter_context(Terminal.opening(path or self.attach))
+        self.until(human_attached=True)
+        return person
+
+    def records(self):
+        lines = [line for file in sorted(self.log.iterdir()) for line in file.open()]
+        return [json.loads(line) for line in lines if line.endswith("\n")]
+
+
+def problem_of(result):
+    """Outcome and code, of a structured result or of a call that was started."""
+    result = result if isinstance(result, dict) else finished(result)
+    return result["outcome"], result.get("error", {}).get("code")
+
+
+def finished(started):
+    return started.result().structured_content
+
+
+@contextmanager
+def bench_with_board(lab, board=None, *, boot_to="prompt", **settings):
+    """With `boot_to=None` the board is left alone, so the agent has seen nothing of it."""
+    with FakeBoard(**{"countdown_s": 0.02, "booted": True} | (board or {})) as fake:
+        if boot_to:
+            fake.power_off()
+        elif fake.port.exists():
+            with Terminal.opening(fake.port) as before:
+                before.type("\r")
+                wait_for(lambda: before.screen.endswith((" ", "\x1b[6n")), "a prompt")
+        bench = Bench(lab, fake.port, **settings)
+        bench.board = fake
+        if boot_to:
+            fake.power_cycle()
+            bench.until(at=boot_to)
+        try:
+            yield bench
+        finally:
+            bench.close()
+
+
+class Terminal:
+    """A person's end of a pty: what they type, and all that they have seen."""
+
+    def __init__(self, fd):
+        self.fd, self.raw = fd, bytearray()
+        self._closing = False
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
+
+    @classmethod
+    @contextmanager
+    def opening(cls, path):
+        fd = os.open(path, os.O_RDWR | os.O_NOCTTY)
+        tty.setraw(fd, 0)
+        terminal = cls(fd)
+        try:
+            yield terminal
+        finally:
+            terminal.close()
+
+    @property
+    def screen(self):
+        return self.raw.decode(errors="replace")
+
+    def type(self, keys):
+        os.write(self.fd, keys.encode())
+
+    def sees(self, text, times=1):
+        try:
+            wait_for(lambda: self.screen.count(text) >= times, repr(text))
+        except AssertionError as error:
+            raise AssertionError(f"{error}, and saw {self.screen[-2000:]!r}") from None
+
+    def close(self):
+        if not self._closing:
+            self._closing = True
+            self._reader.join()
+            os.close(self.fd)
+
+    def _read(self):
+        with suppress(OSError):
+            while not self._closing:
+                if select([self.fd], [], [], 0.02)[0]:
+                    if not (data := os.read(self.fd, 65536)):
+                        return
+                    self.raw += data
