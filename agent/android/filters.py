@@ -19,7 +19,7 @@ _DETAIL = re.compile(r'(\w+): "(.*)"(?:: (-?\d+)( WILD)?)?')
 _PATTERN = re.compile(r"PatternMatcher\{(\w+): (.*)\}")
 
 
-class Authority(Struct, frozen=True):
+class Authority(Struct, frozen=True, gc=False):
     host: str
     port: int | None
     is_suffix: bool
@@ -33,7 +33,7 @@ class Authority(Struct, frozen=True):
         return f"{'*' if self.is_suffix else ''}{self.host}{port}"
 
 
-class Pattern(Struct, frozen=True):
+class Pattern(Struct, frozen=True, gc=False):
     kind: str
     text: str
 
@@ -57,6 +57,13 @@ class IntentFilter(Struct):
     auto_verify: bool = False
     has_uri_groups: bool = False
     disabled: bool = False
+
+    @property
+    def place(self) -> tuple[str, list[str], str, str, list[str]]:
+        """To sort by. Android's own order follows hash codes, which differ from box to box."""
+        host = self.authorities[0].host if self.authorities else ""
+        path = self.paths[0].text if self.paths else ""
+        return self.activity, self.schemes, host, path, self.actions
 
     def __str__(self) -> str:
         """In brief, such as `.Watch https://tv.example.com PREFIX: /watch/`."""

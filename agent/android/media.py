@@ -19,7 +19,7 @@ _DRM_SERVICE = re.compile(r"\[init\.svc\.([^\]]*(?:drm|widevine|playready)[^\]]*
 
 
 class Display(Struct, frozen=True):
-    """`hdr` is None where the dump does not list the types, as before API 28."""
+    """`hdr` is None where the dump does not list the types, as on older builds."""
 
     mode: str
     modes: list[str]

@@ -35,7 +35,6 @@ async def gather_facts(
     is_web = uri is not None and parse_link(uri).is_web
     async with asyncio.TaskGroup() as tasks:
         start = tasks.create_task
-        # First in the box's queue, since its queries follow one another.
         past = start(_read_past(device, package, uri, questions))
         app = start(ask(_STATE, _packages.read_package(device, package)))
         takers = _packages.link_candidates(device, uri) if uri else _launcher_entries(device)
@@ -47,9 +46,7 @@ async def gather_facts(
         wakefulness = start(ask(_screen.AWAKE, _screen.read_wakefulness(device)))
         in_front = start(ask(_screen.IN_FRONT, _screen.read_resumed(device)))
         storage = start(ask("free storage", read_storage(device)))
-        running = start(ask("the names of running callers", read_running(device)))
     questions.require_one(_STATE, _CANDIDATES, _LOG)
-    past.result().history.processes.add_running(running.result() or [])
     facts = Facts(
         package,
         uri,
@@ -69,16 +66,19 @@ async def gather_facts(
 async def _read_past(
     device: Device, package: PackageName, uri: Uri | None, questions: Questions
 ) -> _Past:
-    clock = await read_clock(device)
-    history = History(clock, package, uri)
-    extent, reports = await asyncio.gather(
-        questions.ask(_LOG, scan_log(device, clock, history.observe)),
-        read_reports(device, clock, package, questions),
-    )
+    async with asyncio.TaskGroup() as tasks:
+        clock = tasks.create_task(read_clock(device))
+        reports = tasks.create_task(read_reports(device, clock, package, questions))
+        history = History(await clock, package, uri)
+        extent, running = await asyncio.gather(
+            questions.ask(_LOG, scan_log(device, history.clock, history.observe)),
+            questions.ask("the names of running callers", read_running(device)),
+        )
     if extent is None:
         # Part of a log could show a failure, and not the success after it.
-        return _Past(History(clock, package, uri), reports, [])
-    return _Past(history, reports, extent.limits)
+        return _Past(History(history.clock, package, uri), reports.result(), [])
+    history.processes.add_running(running or [])
+    return _Past(history, reports.result(), extent.limits)
 
 
 async def _launcher_entries(device: Device) -> list[Handler]:

@@ -95,9 +95,11 @@ async def link_status(device: Device, package: PackageName) -> str | None:
     """`always`, `ask`, `never` or `undefined`. Later versions put it in the dump, by domain."""
     if await device.api_level() not in _APIS_WITH_ONE_LINK_STATUS:
         return None
-    output = await device.run("pm", "get-app-link", package)
-    # An app with no web links gets an error, and that is no gap in what was checked.
-    return output.text.partition(":")[0].strip() if output.exit_code == 0 else None
+    try:
+        return (await device.read("pm", "get-app-link", package)).partition(":")[0].strip()
+    except Failed:
+        # An app with no web links gets an error, and that is no gap in what was checked.
+        return None
 
 
 async def link_candidates(device: Device, uri: Uri) -> list[Handler]:

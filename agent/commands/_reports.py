@@ -1,6 +1,7 @@
 """An app's crashes from the places that outlast the log."""
 
 import asyncio
+from asyncio import Future
 
 from labhand.agent.android.clock import Clock
 from labhand.agent.android.crashes import Crash
@@ -13,8 +14,9 @@ _FIRST_API_WITH_EXIT_INFO = 30
 
 
 async def read_reports(
-    device: Device, clock: Clock, package: PackageName | None, questions: Questions
+    device: Device, clock: Future[Clock], package: PackageName | None, questions: Questions
 ) -> list[Crash]:
+    """The first queries go out while the clock is still being read."""
     asked = [questions.ask("crash reports in dropbox", _read_dropbox(device, clock, package))]
     if package and await device.api_level() >= _FIRST_API_WITH_EXIT_INFO:
         asked.append(questions.ask("exit reasons", _read_exits(device, clock, package)))
@@ -27,9 +29,9 @@ async def limits_of_reports(device: Device) -> list[str]:
     return ["This Android keeps no exit reasons, and its kernel may kill for memory unlogged."]
 
 
-async def _read_dropbox(device: Device, clock: Clock, package: str | None) -> list[Crash]:
+async def _read_dropbox(device: Device, clock: Future[Clock], package: str | None) -> list[Crash]:
     async def read_tag(tag: str) -> list[Crash]:
-        reports = Dropbox(clock, package)
+        reports = Dropbox(await clock, package)
         await device.stream(reports.feed, "dumpsys", "dropbox", "--print", tag)
         return reports.finish()
 
@@ -38,5 +40,6 @@ async def _read_dropbox(device: Device, clock: Clock, package: str | None) -> li
     return [crash for reply in replies for crash in required(reply)]
 
 
-async def _read_exits(device: Device, clock: Clock, package: PackageName) -> list[Crash]:
-    return parse_exits(await device.read("dumpsys", "activity", "exit-info", package), clock)
+async def _read_exits(device: Device, clock: Future[Clock], package: PackageName) -> list[Crash]:
+    exits = await device.read("dumpsys", "activity", "exit-info", package)
+    return parse_exits(exits, await clock)

@@ -4,7 +4,7 @@ import heapq
 import math
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import Annotated, Generic, Self, TypeVar
 
 from msgspec import Struct
@@ -13,6 +13,7 @@ from labhand.agent.android.clock import Clock
 from labhand.agent.commands._pacing import paced
 from labhand.agent.commands._paging import Page, bad_cursor
 from labhand.agent.sdk import Refused, about
+from labhand.protocol.moments import parse_moment
 
 Moment = Annotated[str, about("ISO time (UTC by default), or an age such as 15m", max_length=50)]
 
@@ -20,8 +21,6 @@ Moment = Annotated[str, about("ISO time (UTC by default), or an age such as 15m"
 _DEFAULT_ITEMS = 200
 _Item = TypeVar("_Item")
 _Shown = TypeVar("_Shown")
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
-_AGE = re.compile(r"(\d{1,5}) ?(s|sec|seconds?|m|min|minutes?|h|hours?|d|days?)(?: ago)?")
 _BOOKMARK = re.compile(r"(-?\d{1,16}):(\d{1,9}):(-?\d{1,16})?")
 
 
@@ -54,7 +53,7 @@ class Window(Struct, frozen=True):
 
     @classmethod
     def parse(cls, since: str | None, until: str | None, cursor: str | None = None) -> Self:
-        start, end = _moment("since", since), _moment("until", until)
+        start, end = parse_moment("since", since), parse_moment("until", until)
         if start and end and start > end:
             raise Refused("bad_argument", "'since' is later than 'until'.", "Swap them.")
         return cls(start, end, Bookmark.parse(cursor) if cursor else None)
@@ -111,19 +110,3 @@ class Newest(Generic[_Item]):
 
 def about_older(shown: int, cursor: str | None) -> str:
     return f" The newest {shown} are shown; next_cursor gives older ones." if cursor else ""
-
-
-def _moment(argument: str, text: str | None) -> datetime | None:
-    if not text:
-        return None
-    if age := _AGE.fullmatch(text.strip().lower()):
-        return datetime.now(UTC) - timedelta(**{_UNITS[age[2][0]]: int(age[1])})
-    try:
-        moment = datetime.fromisoformat(text.strip())
-    except ValueError:
-        raise Refused(
-            "bad_argument",
-            f"the argument {argument!r} is neither a time nor an age: {text[:50]!r}.",
-            "Give an ISO time such as 2026-01-31T18:00:00Z, or an age such as 90s, 15m, 2h or 1d.",
-        ) from None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

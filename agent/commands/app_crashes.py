@@ -57,11 +57,13 @@ async def app_crashes(
 ) -> Answer[AppCrashes]:
     start, window = position_in(cursor), Window.parse(since, None)
     exact = await exact_package(device, package) if package else None
-    clock, logged, questions = await read_clock(device), Crashes(exact), Questions()
-    extent, reports = await asyncio.gather(
-        questions.ask("crashes in the log", scan_log(device, clock, logged.observe)),
-        read_reports(device, clock, exact, questions),
-    )
+    logged, questions = Crashes(exact), Questions()
+    async with asyncio.TaskGroup() as tasks:
+        measuring = tasks.create_task(read_clock(device))
+        reading = tasks.create_task(read_reports(device, measuring, exact, questions))
+        clock = await measuring
+        extent = await questions.ask("crashes in the log", scan_log(device, clock, logged.observe))
+    reports = reading.result()
     questions.require_one()
 
     since_ms, _ = window.in_box_time(clock)

@@ -54,10 +54,8 @@ async def app_links(
             )
         app, filters = found, [each for each in found.filters if each.schemes]
 
-    # Android's own order follows hash codes, which differ between boxes that are alike.
-    rows = [
-        row async for each in paced(sorted(filters, key=str)) for row in LinkFilter.rows_of(each)
-    ]
+    filters = sorted(filters, key=lambda each: each.place)
+    rows = [row async for each in paced(filters) for row in LinkFilter.rows_of(each)]
     page, next_cursor = page_from(rows, start, limit)
     summary = f"{package} registers {count(len(filters), 'link filter')} on {device.name}."
     if not all(each.detailed for each in filters):

@@ -17,7 +17,7 @@ _NO_PROOF = (
 _Link = Annotated[str, about("Exactly as it is sent", max_length=8000)]
 
 
-class CheckedLink(Data, omit_defaults=True):
+class CheckedLink(Data, omit_defaults=True, gc=False):
     uri: str
     verdict: Verdict
     differs: Part | None = None

@@ -12,8 +12,8 @@ from labhand.protocol.problems import Failed, NoAnswer
 
 DEFAULT_MAX_BYTES = 16 * 1024 * 1024
 _MAX_STREAMED_BYTES = 256 * 1024 * 1024
-# About a millisecond's work for a parser, which is how long a console's echo may have to wait.
-_PIECE_BYTES = 16 * 1024
+# Under a millisecond's work for a parser. A console's echo waits for a few such pieces.
+_PIECE_BYTES = 8 * 1024
 
 
 class Device(CallTarget):

@@ -1,12 +1,11 @@
 """Where a link and one filter part ways, and how to say so."""
 
-from collections.abc import Sequence
-from itertools import takewhile
 from typing import Literal, NamedTuple, get_args
 
 from labhand.agent.android.filters import DEFAULT, VIEW, IntentFilter, Pattern
 from labhand.agent.android.masking import clip
 from labhand.agent.android.matching.link import Link
+from labhand.agent.android.matching.patterns import shared
 
 # From the farthest miss to the nearest.
 Part = Literal[
@@ -14,6 +13,7 @@ Part = Literal[
 ]
 _ORDER = get_args(Part)
 _LONGEST_PART = 100
+_WORDS = {"PREFIX": "", "LITERAL": "exactly ", "SUFFIX": "the ending "}
 
 
 class Miss(NamedTuple):
@@ -22,9 +22,29 @@ class Miss(NamedTuple):
     alike: int = 0
     """How much of that part agrees, to choose between filters that miss in the same one."""
 
-    @property
-    def nearness(self) -> tuple[int, int]:
-        return _ORDER.index(self.part), self.alike
+    def explained(self) -> "Miss":
+        return self
+
+
+class PatternMiss(NamedTuple):
+    """Put into words only if it is the nearest, since most links miss most filters this way."""
+
+    part: Part
+    text: str
+    alike: int
+    nearest: Pattern
+
+    def explained(self) -> Miss:
+        pattern, text = self.nearest, self.text
+        if pattern.kind == "PREFIX" and pattern.text.endswith("/"):
+            # Set /watch/ against /title/, not against the whole of /title/42.
+            *leading, rest = text.split("/", pattern.text.count("/"))
+            text = text.removesuffix(rest) if len(leading) == pattern.text.count("/") else text
+        return _contrast(self.part, _WORDS.get(pattern.kind, "the pattern ") + pattern.text, text)
+
+
+def nearness(miss: Miss | PatternMiss) -> tuple[int, int]:
+    return _ORDER.index(miss.part), miss.alike
 
 
 def origin_miss(found: IntentFilter, link: Link) -> Miss | None:
@@ -32,7 +52,7 @@ def origin_miss(found: IntentFilter, link: Link) -> Miss | None:
     host = (link.host or "").lower()
     hosts = [each for each in found.authorities if link.host is not None and each.takes(host)]
     if link.scheme not in found.schemes:
-        alike = max(_shared(scheme.lower(), link.scheme.lower()) for scheme in found.schemes)
+        alike = max(shared(scheme.lower(), link.scheme.lower()) for scheme in found.schemes)
         schemes = " or ".join(f"{scheme}:" for scheme in found.schemes)
         given = link.scheme and f"{link.scheme}:"
         return _contrast("scheme", schemes, given, alike + 100 * bool(hosts))
@@ -41,24 +61,9 @@ def origin_miss(found: IntentFilter, link: Link) -> Miss | None:
     if hosts:
         return _contrast("port", f"port {hosts[0].port}", f"{link.port or ''}")
     alike, nearest = max(
-        (_shared(each.host.lower()[::-1], host[::-1]), str(each)) for each in found.authorities
+        (shared(each.host.lower()[::-1], host[::-1]), str(each)) for each in found.authorities
     )
     return _contrast("host", nearest, link.host, alike)
-
-
-def pattern_miss(part: Part, patterns: Sequence[Pattern], given: str | None) -> Miss:
-    text = given or ""
-    nearest = max(patterns, key=lambda pattern: _shared(pattern.text, text))
-    accepted = {
-        "PREFIX": "{}",
-        "LITERAL": "exactly {}",
-        "SUFFIX": "the ending {}",
-    }.get(nearest.kind, "the pattern {}")
-    if nearest.kind == "PREFIX" and nearest.text.endswith("/"):
-        # Set /watch/ against /title/, not against the whole of /title/42.
-        *leading, rest = text.split("/", nearest.text.count("/"))
-        text = text.removesuffix(rest) if len(leading) == nearest.text.count("/") else text
-    return _contrast(part, accepted.format(nearest.text), text, _shared(nearest.text, text))
 
 
 def intent_miss(found: IntentFilter) -> Miss | None:
@@ -77,7 +82,3 @@ def intent_miss(found: IntentFilter) -> Miss | None:
 def _contrast(part: Part, accepted: str, given: str | None, alike: int = 0) -> Miss:
     has = clip(given, _LONGEST_PART) if given else f"no {part}"
     return Miss(part, f"the app accepts {clip(accepted, _LONGEST_PART)}, the link has {has}", alike)
-
-
-def _shared(one: str, other: str) -> int:
-    return sum(takewhile(bool, map(str.__eq__, one, other)))

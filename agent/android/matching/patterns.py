@@ -1,7 +1,11 @@
 """Android's path patterns. They look like regular expressions, but none of them backtracks."""
 
 import re
+from bisect import bisect
+from collections.abc import Sequence
 from functools import lru_cache
+from itertools import takewhile
+from operator import eq
 from typing import NamedTuple
 
 from labhand.agent.android.filters import Pattern
@@ -26,13 +30,37 @@ class _Step(NamedTuple):
         return any(low <= letter <= high for low, high in self.ranges) != self.inverse
 
 
-def matches(pattern: Pattern, text: str) -> bool | None:
-    """None for a pattern of a kind or form that is not understood."""
+class Patterns:
+    """One filter's patterns, arranged once for thousands of links."""
+
+    def __init__(self, patterns: Sequence[Pattern]) -> None:
+        self._sorted = sorted(patterns, key=lambda pattern: pattern.text)
+        self._texts = [pattern.text for pattern in self._sorted]
+        self._literals = {each.text for each in patterns if each.kind == "LITERAL"}
+        self._prefixes = tuple(each.text for each in patterns if each.kind == "PREFIX")
+        self._others = [each for each in patterns if each.kind not in ("LITERAL", "PREFIX")]
+
+    def take(self, text: str) -> bool | None:
+        """None if only a pattern that is not understood might."""
+        if text in self._literals or text.startswith(self._prefixes):
+            return True
+        results = [_matches(pattern, text) for pattern in self._others]
+        return True if True in results else None if None in results else False
+
+    def nearest(self, text: str) -> tuple[int, Pattern]:
+        """The one that begins most like the text, after the length of what they share."""
+        place = bisect(self._texts, text)
+        neighbours = self._sorted[max(0, place - 1) : place + 1]
+        likeness = [(shared(each.text, text), each) for each in neighbours]
+        return max(likeness, key=lambda each: (each[0], each[1].kind == "PREFIX"))
+
+
+def shared(one: str, other: str) -> int:
+    return sum(takewhile(bool, map(eq, one, other)))
+
+
+def _matches(pattern: Pattern, text: str) -> bool | None:
     match pattern.kind:
-        case "LITERAL":
-            return text == pattern.text
-        case "PREFIX":
-            return text.startswith(pattern.text)
         case "SUFFIX":
             return text.endswith(pattern.text)
         case "GLOB":

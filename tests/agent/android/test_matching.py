@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from labhand.agent.android.filters import DEFAULT, VIEW, Pattern
 from labhand.agent.android.matching import LinkFilter, Matcher
-from labhand.agent.android.matching.patterns import matches
+from labhand.agent.android.matching.patterns import Patterns
 
 
 def row(schemes="tv", hosts="", paths=(), **more):
@@ -45,7 +45,7 @@ def judge(uri, *rows):
     ],
 )
 def test_patterns(kind, pattern, text, expected):
-    assert matches(Pattern(kind, pattern), text) is expected
+    assert Patterns([Pattern(kind, pattern)]).take(text) is expected
 
 
 @pytest.mark.parametrize(

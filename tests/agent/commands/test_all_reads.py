@@ -1,4 +1,4 @@
-"""What holds for every read of a box."""
+"""What holds for every live read of a box."""
 
 import json
 
@@ -8,11 +8,12 @@ from labhand.agent.runtime.registry import load_registry
 
 APP = "com.example.tv"
 VALUES = {"package": APP, "uri": "exampletv://watch/42", "uris": ["exampletv://watch/42"]}
-READS = {
-    name: command.spec
-    for name, command in load_registry(None).commands.items()
-    if command.spec.target == "device" and not command.spec.writes
-}
+LIVE = """
+    device_info list_apps app_info app_links check_links resolve_link device_logs app_logs
+    launch_history app_crashes foreground device_health media_info screenshot diagnose_launch
+"""
+COMMANDS = load_registry(None).commands
+READS = {name: COMMANDS[name].spec for name in LIVE.split()}
 # Each query must begin with one of these, none of which changes a box.
 HARMLESS = (
     *(
