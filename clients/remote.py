@@ -10,6 +10,7 @@ import mcp_types as types
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 from mcp.client.subscriptions import SubscriptionLost
+from mcp.server.lowlevel import Server
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from labhand.protocol.catalog import MAX_BUDGET_S
@@ -19,12 +20,12 @@ _CONNECT_WITHIN_S = 10.0
 
 @asynccontextmanager
 async def connect(
-    server: str | StdioServerParameters,
+    server: str | StdioServerParameters | Server[Any],
     token: str | None = None,
     on_tools_changed: Callable[[], None] | None = None,
     **options: Any,
 ) -> AsyncIterator[Client]:
-    """`server` is a URL, or a program to start. `options` are those of the SDK's `Client`."""
+    """`server` is a URL, a program to start, or a server here. `options` go to the SDK."""
 
     async def on_message(message: object) -> None:
         if on_tools_changed and isinstance(message, types.ToolListChangedNotification):

@@ -26,6 +26,7 @@ from labhand.relay.links.broker import BrokerLink
 from labhand.relay.links.host_keys import HostKeys
 from labhand.relay.links.local import LocalLink
 from labhand.relay.relay import Relay
+from labhand.relay.stored.shelf import Shelf
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +78,8 @@ async def open_relay(
     where: Where, only: Sequence[str] = (), *, names_callers: bool = False
 ) -> AsyncIterator[Relay]:
     async with aclosing(where.audit_log()) as audit:
-        relay = Relay(_link(where, names_callers), audit, where.relay.tools, only)
+        shelf = Shelf(where.relay.snapshots, where.state_dir)
+        relay = Relay(_link(where, names_callers), audit, shelf, where.relay.tools, only)
         async with relay.running():
             yield relay
 
@@ -88,7 +90,7 @@ async def serve(where: Where, address: Address | None, only: Sequence[str]) -> N
         from labhand.relay.mcp.stdio import serve_stdio  # The MCP SDK takes a second to import.
 
         async with open_relay(where, only) as relay:
-            _warn_of_trouble(relay)
+            _begin_serving(relay, where)
             await serve_stdio(relay, login())
         return
     from labhand.relay.auth.gate import Gate
@@ -98,7 +100,7 @@ async def serve(where: Where, address: Address | None, only: Sequence[str]) -> N
     authenticated = bool(tokens.all() or where.relay.oidc)
     with http.listen(address, where.relay, authenticated=authenticated) as listener:
         async with open_relay(where, only, names_callers=authenticated) as relay:
-            _warn_of_trouble(relay)
+            _begin_serving(relay, where)
             callers = Gate(where.relay, tokens) if authenticated else login()
             await http.serve_http(relay, listener, where.relay, callers)
 
@@ -113,6 +115,8 @@ def _link(where: Where, names_callers: bool) -> Link:
     return LocalLink(partial(connect_or_start, where.local_agent), key)
 
 
-def _warn_of_trouble(relay: Relay) -> None:
+def _begin_serving(relay: Relay, where: Where) -> None:
+    if where.relay.broker:
+        relay.collect_snapshots()
     if relay.link.trouble:
         log.warning("%s Trying again.", relay.link.trouble)

@@ -38,6 +38,7 @@ class AuditEntry(Struct, kw_only=True, omit_defaults=True):
     """A result's outcome, `cancelled`, or `started` if the recorder did not live to see one."""
     code: str | None = None
     detail: str | None = None
+    seconds: float | None = None
     request_id: str | None = None
     key: str = field(default_factory=new_id)
     """Recording an entry again under its key replaces it."""
@@ -66,8 +67,12 @@ class AuditEntry(Struct, kw_only=True, omit_defaults=True):
     def ended(self, result: Result) -> "AuditEntry":
         detail = result.summary if result.error else None
         return replace(
-            self, outcome=result.outcome, code=result.code, detail=detail, ran=result.source.ran
+            self._closed(result.outcome), code=result.code, detail=detail, ran=result.source.ran
         )
 
     def cancelled(self) -> "AuditEntry":
-        return replace(self, outcome="cancelled")
+        return self._closed("cancelled")
+
+    def _closed(self, outcome: str) -> "AuditEntry":
+        seconds = max(0, round((datetime.now(UTC) - self.at).total_seconds(), 4))
+        return replace(self, outcome=outcome, seconds=seconds)

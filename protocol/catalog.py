@@ -35,6 +35,8 @@ class CommandSpec(Struct, kw_only=True):
     ask_next: str = ""
     arguments: dict[str, Any]
     data: dict[str, Any]
+    has_snapshots: bool = False
+    """Whether it takes `freshness` and `at`."""
     volatile: list[str] = []
     """Names of fields in `data`, at any depth, to leave out when answers are compared."""
 

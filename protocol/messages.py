@@ -71,6 +71,7 @@ class Presence(Message, kw_only=True):
     version: str
     catalog_hash: str
     targets: list[Target] = []
+    certificate_expires: Annotated[datetime, Meta(tz=True)] | None = None
     notices: list[str] = []
     """Faults of the host itself, such as a missing adb server."""
 

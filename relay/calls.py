@@ -14,15 +14,17 @@ from labhand.protocol.messages import (
     Confirmation,
     confirmation_question,
 )
-from labhand.protocol.problems import Problem, Refused
+from labhand.protocol.problems import NoAnswer, Problem, Refused
 from labhand.protocol.results import Attachment, Result, Source
 from labhand.protocol.selectors import Selector
+from labhand.protocol.stored import Freshness, from_ms, mark_as_stored, question_key, snapshot_hint
 from labhand.protocol.targets import Target
 from labhand.relay import fan_out
 from labhand.relay.config import AccessRule
 from labhand.relay.exchange import Exchange, OnProgress, Question
 from labhand.relay.fleet import Host
 from labhand.relay.routing import route, take_text
+from labhand.relay.stored.shelf import Shelf
 from labhand.relay.tools import Tool
 from labhand.relay.view import View
 
@@ -60,7 +62,8 @@ class Call:
 
 
 class Router:
-    def __init__(self, exchange: Exchange, audit: Recorder) -> None:
+    def __init__(self, exchange: Exchange, audit: Recorder, shelf: Shelf) -> None:
+        self._shelf = shelf
         self._exchange = exchange
         self._audit = audit
         self._pages = fan_out.Pages()
@@ -133,9 +136,34 @@ class Router:
         return self._pages.first(call.caller, grouped)
 
     async def _ask(self, host: Host, target: Target | None, question: Question) -> Ending:
-        if not host.online:
-            raise host.offline()
-        reply = await self._exchange.ask(host, target.name if target else None, question)
+        try:
+            if self._exchange.link.trouble or not host.online:
+                raise self._exchange.link.trouble or host.offline()
+            reply = await self._exchange.ask(host, target.name if target else None, question)
+        except NoAnswer as away:
+            if target is None or question.writes:
+                raise away.with_traceback(None) from None
+            return await self._from_shelf(host, target, question, away.with_traceback(None))
         # The signature proves the host; its own word for it would not.
         reply.result.source.host = host.name
         return reply.result, reply.attachments
+
+    async def _from_shelf(
+        self, host: Host, target: Target, question: Question, away: NoAnswer
+    ) -> Ending:
+        """The answer that was stored under the same command and arguments."""
+        arguments = dict(question.arguments)
+        freshness = Freshness.take_from(arguments)
+        if freshness.wanted == "live":
+            raise NoAnswer(
+                away.code, away.cause, away.next_step + snapshot_hint(target.snapshot_at)
+            )
+        upload = await self._shelf.newest(host.name, target.name, freshness.latest_ms)
+        stored = upload.answers.get(question_key(question.command, arguments)) if upload else None
+        if upload is None or stored is None:
+            cause = f"{away.cause} The relay holds no answer to exactly this question."
+            raise NoAnswer("no_snapshot", cause, f"Leave optional arguments out. {away.next_step}")
+        stored.result.source.host = host.name
+        mark_as_stored(stored.result, from_ms(upload.taken_ms))
+        stored.result.cannot_prove.append(away.cause)
+        return stored.result, stored.attachments

@@ -60,6 +60,17 @@ class AccessRule(Settings, frozen=True):
     labels: dict[str, str | int] = {}
 
 
+class StoreSettings(Settings, frozen=True):
+    folder: Path | None = None
+    s3_url: str | None = None
+    s3_endpoint: str | None = None
+    keep_days: Annotated[float, Meta(gt=0, le=3650)] = 30
+
+    def __post_init__(self) -> None:
+        if self.s3_url is not None and (self.folder or not self.s3_url.startswith("s3://")):
+            raise ValueError('Give either `folder`, or an `s3_url` such as "s3://bucket/labhand"')
+
+
 class RelayConfig(Settings, kw_only=True, frozen=True):
     agent_config: Path | None = None
     """Without a broker, the relay serves this machine's agent."""
@@ -70,6 +81,7 @@ class RelayConfig(Settings, kw_only=True, frozen=True):
     http: HttpSettings = HttpSettings()
     oidc: OidcSettings | None = None
     access: list[AccessRule] = []
+    snapshots: StoreSettings = StoreSettings()
     audit: AuditSettings = AuditSettings()
 
     def __post_init__(self) -> None:

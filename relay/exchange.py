@@ -64,7 +64,7 @@ class _Pending:
 class Exchange:
     def __init__(self, link: Link) -> None:
         self.relay_id = new_id()
-        self._link = link
+        self.link = link
         self._clocks: dict[str, _Clock] = {}
         self._pending: dict[tuple[str, str], _Pending] = {}
 
@@ -135,7 +135,7 @@ class Exchange:
                 raise may_have_run(question.command, silence) from silence
             raise
         except asyncio.CancelledError:
-            self._link.send(Cancel(host=host, relay=self.relay_id, id=request.id))
+            self.link.send(Cancel(host=host, relay=self.relay_id, id=request.id))
             raise
 
     async def _round_trip(
@@ -146,7 +146,7 @@ class Exchange:
         on_progress: OnProgress | None,
     ) -> _Response:
         try:
-            self._link.send(message)
+            self.link.send(message)
         except (MessageTooLarge, OverflowError, UnicodeEncodeError, RecursionError) as error:
             cause = f"the arguments cannot be sent ({error})."
             raise Refused("bad_argument", cause, "Correct them, or send fewer.") from error

@@ -112,12 +112,14 @@ def _hosts(view: View, only: str | None) -> list[Host]:
 
 
 def _host_row(host: Host) -> _Row:
+    expires = host.presence.certificate_expires
     return {
         "host": host.name,
         "online": host.online,
         "version": host.presence.version,
         "last_seen": utc_text(host.last_seen),
         "devices": sum(target.kind == "device" for target in host.presence.targets),
+        "certificate_expires": expires and utc_text(expires),
         "notices": host.presence.notices,
     }
 
@@ -133,6 +135,7 @@ def _device_row(host: Host, target: Target) -> _Row:
         build=target.facts.get("build"),
         labels=target.labels,
         last_contact=target.last_contact and utc_text(target.last_contact),
+        snapshot_at=target.snapshot_at and utc_text(target.snapshot_at),
         reserved_for=reservation and reservation.in_force and str(reservation),
         next_step=target.next_step if host.online else host.offline().next_step,
     )

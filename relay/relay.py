@@ -1,7 +1,6 @@
 """The relay without its MCP face: a tool list, and a way to call each tool."""
 
 import asyncio
-import logging
 import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -20,13 +19,13 @@ from labhand.relay.exchange import Exchange, OnProgress
 from labhand.relay.fleet import Fleet, Host
 from labhand.relay.fleet_tools import FLEET_TOOLS
 from labhand.relay.links import Link
+from labhand.relay.stored.collector import Collector
+from labhand.relay.stored.shelf import Shelf
 from labhand.relay.tools import Tool, is_shown, merge_tools
 from labhand.relay.view import View
 
 _MANIFEST_WITHIN_S = 2.0
 _UNLIMITED = Clearance()
-
-log = logging.getLogger(__name__)
 
 
 class Relay:
@@ -34,18 +33,22 @@ class Relay:
         self,
         link: Link,
         audit: Recorder,
+        shelf: Shelf,
         settings: Mapping[str, ToolSettings],
         only: Sequence[str] = (),
     ) -> None:
         self.on_tools_changed: Callable[[], None] = lambda: None
+        self.on_recorded: Callable[[AuditEntry], None] = lambda _: None
         self.link = link
-        self.audit = audit
+        self._audit = audit
         self.fleet = Fleet()
         self.fleet.on_catalogs_changed = self._catalogs_changed
         self._settings = settings
         self._only = only
         self._exchange = Exchange(link)
-        self._router = Router(self._exchange, audit)
+        self._router = Router(self._exchange, audit, shelf)
+        self._collector = Collector(self._exchange, shelf)
+        self._collects = False
         self._fetching: dict[str, float] = {}
         self._all_fetched = asyncio.Event()
         self._merge_is_due = False
@@ -59,7 +62,16 @@ class Relay:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._all_fetched.wait(), _MANIFEST_WITHIN_S)
             self._refresh_tools()
-            yield
+            try:
+                yield
+            finally:
+                self._collector.stop()
+
+    def collect_snapshots(self) -> None:
+        """From now on. It is for a relay that stays, not for one call from a terminal."""
+        self._collects = True
+        for host in self.fleet.hosts.values():
+            self._collector.review(host)
 
     async def call(
         self,
@@ -82,10 +94,14 @@ class Relay:
         except Problem as problem:
             result, attachments = Result.from_problem(problem, call.source), ()
         except asyncio.CancelledError:
-            self.audit.record(entry.cancelled())
+            self.record(entry.cancelled())
             raise
-        self.audit.record(entry.ended(result))
+        self.record(entry.ended(result))
         return result, attachments
+
+    def record(self, entry: AuditEntry) -> None:
+        self._audit.record(entry)
+        self.on_recorded(entry)
 
     def received(self, message: Message, *, retained: bool) -> None:
         if isinstance(message, Manifest | Presence | Gone):
@@ -96,9 +112,8 @@ class Relay:
             self.fleet.heard_from(message.host)
 
     def turned_away(self, host: str, reason: BadPacket) -> None:
-        log.warning("Dropped a packet from %r: %s.", host, reason)
         detail = f"A packet was dropped: {reason}."
-        self.audit.record(AuditEntry.turned_away("bad_packet", detail, host[:100]))
+        self.record(AuditEntry.turned_away("bad_packet", detail, host[:100]))
 
     def lost(self, why: NoAnswer) -> None:
         self._fetching.clear()
@@ -110,7 +125,8 @@ class Relay:
         tool = self.tools.get(call.name)
         call.entry.writes = tool is not None and tool.spec.writes
         clearance.check(call.entry.writes)
-        if self.link.trouble:
+        # With the link down, only a stored answer can still be given.
+        if self.link.trouble and not (tool and tool.spec.has_snapshots):
             raise self.link.trouble.with_traceback(None)
         view = View(self.fleet, clearance.rules, call.caller)
         if tool is None:
@@ -129,6 +145,8 @@ class Relay:
     def _review(self, host: Host) -> None:
         if host.gone:
             self._exchange.abandon(host.offline(), host.name)
+        if self._collects:
+            self._collector.review(host)
         wanted, now = host.presence.catalog_hash, time.monotonic()
         if not self.fleet.lacks_catalog(host):
             self._fetching.pop(wanted, None)

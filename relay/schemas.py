@@ -6,6 +6,7 @@ import re
 from typing import Any
 
 from labhand.protocol.catalog import COMMAND_NAME, MAX_BUDGET_S, RELAY_TOOLS, CommandSpec
+from labhand.protocol.stored import FRESHNESS
 
 Schema = dict[str, Any]
 
@@ -24,6 +25,10 @@ SELECT: Schema = {
         "build": {"type": "string"},
         "labels": {"type": "object"},
     },
+}
+_FRESHNESS: dict[str, Schema] = {
+    "freshness": {"type": "string", "enum": list(FRESHNESS), "default": "live"},
+    "at": {"type": "string", "description": "A past time, for a snapshot"},
 }
 _GROUPED: Schema = {"type": "object", "required": ["groups", "silent"]}
 _RESULT_FIELDS: dict[str, Schema] = {
@@ -53,6 +58,7 @@ def input_schema(spec: CommandSpec) -> Schema:
     """`device` or `select` is checked in code, since model APIs reject a `oneOf` at the root."""
     own = {spec.target: _TARGET_ARGUMENTS[spec.target]}
     more = {"select": SELECT, "cursor": CURSOR} if spec.fans_out else {}
+    more |= _FRESHNESS if spec.has_snapshots else {}
     required = [] if spec.target == "host" or spec.fans_out else [spec.target]
     declared = spec.arguments.get("properties", {})
     return spec.arguments | {

@@ -1,13 +1,13 @@
 """`run` and `reload`."""
 
 import asyncio
-import logging
 import sys
 from pathlib import Path
 
 import click
 
 from labhand.agent.cli import terminal
+from labhand.agent.cli.logs import logged
 from labhand.agent.runtime.agent import Agent
 from labhand.agent.runtime.config import find_config, load_config
 from labhand.agent.runtime.local_client import talking_to
@@ -20,9 +20,9 @@ from labhand.protocol.results import Result
 @click.command()
 @terminal.config_option
 @click.option("--until-idle", is_flag=True, hidden=True)
+@logged
 def run(agent_config: Path | None, until_idle: bool) -> None:
     """Run the agent until it is stopped."""
-    terminal.start_logging(logging.INFO)
     try:
         asyncio.run(Agent(find_config(agent_config)).run(until_idle=until_idle))
     except AlreadyRunning:

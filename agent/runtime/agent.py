@@ -24,6 +24,7 @@ from labhand.agent.runtime.providers import Provider, Providers
 from labhand.agent.runtime.registry import Registry, load_registry
 from labhand.agent.runtime.reservations import Reservations
 from labhand.agent.runtime.shell import Shells
+from labhand.agent.runtime.snapshots import Snapshots
 from labhand.protocol.catalog import Catalog
 from labhand.protocol.channel import new_id
 from labhand.protocol.keys import Keyring, SecretKey, keyring, keyring_from_text
@@ -31,7 +32,7 @@ from labhand.protocol.problems import SetupError
 from labhand.protocol.settings import load_text
 from labhand.protocol.version import RELEASE
 
-_PROVIDERS = (Provider, Devices, Consoles, Shells, Reservations, Catalogues)
+_PROVIDERS = (Provider, Devices, Consoles, Shells, Reservations, Catalogues, Snapshots)
 _FIRST_CLIENT_WITHIN_S = 30.0
 
 log = logging.getLogger(__name__)

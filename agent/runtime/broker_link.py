@@ -4,7 +4,10 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from datetime import datetime
+from pathlib import Path
 
+from cryptography import x509
 from msgspec import msgpack
 
 from labhand.agent.runtime.announcer import Announcer
@@ -36,6 +39,7 @@ class BrokerLink:
         self._announcer = announcer
         self.conversation = Conversation(dispatcher, self._transmit, local=False)
         self._client = mqtt.new_client(settings, self)
+        self._certificate_expires = _expiry(settings.certificate)
         self._connection = 0
         self._announced_hash: str | None = None
 
@@ -82,6 +86,7 @@ class BrokerLink:
             return
         manifest, presence = self._announcer.news(self._announced_hash, self._connection)
         self._announced_hash = presence.catalog_hash
+        presence.certificate_expires = self._certificate_expires
         for topic, message in ((topics.manifest, manifest), (topics.presence, presence)):
             if message is not None:
                 self._client.publish(topic(self._host), self._seal(message), mqtt.QOS, retain=True)
@@ -93,3 +98,7 @@ class BrokerLink:
 
     def _seal(self, message: Announcement) -> bytes:
         return seal(msgpack.encode(message), self._key, compress=True)
+
+
+def _expiry(certificate: Path) -> datetime:
+    return x509.load_pem_x509_certificate(certificate.read_bytes()).not_valid_after_utc

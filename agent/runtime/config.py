@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from labhand.agent.catalogue.settings import CatalogueSettings
 from labhand.agent.runtime.grants import Grant
 from labhand.agent.sandbox.settings import ShellSettings
+from labhand.agent.store.snapshots import SnapshotSettings
 from labhand.agent.uart.settings import ConsoleSettings, ProfileSettings, check_consoles
 from labhand.protocol.audit import AuditSettings
 from labhand.protocol.messages import NAME
@@ -67,6 +68,7 @@ class AgentConfig(Settings, kw_only=True, frozen=True):
     shell: ShellSettings = ShellSettings()
     grants: list[Grant] = []
     catalogue: CatalogueSettings | None = None
+    snapshots: SnapshotSettings | None = None
     audit: AuditSettings = AuditSettings()
     broker: BrokerSettings | None = None
     signing: SigningSettings | None = None

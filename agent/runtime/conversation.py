@@ -1,7 +1,6 @@
 """The agent's end of one link: each verified message gets its response."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -24,8 +23,6 @@ from labhand.protocol.messages import (
 )
 from labhand.protocol.problems import Failed
 from labhand.protocol.results import Attachment, Result, utc_now
-
-log = logging.getLogger(__name__)
 
 
 class Conversation:
@@ -68,7 +65,6 @@ class Conversation:
                 )
 
     def turn_away(self, reason: BadPacket) -> None:
-        log.warning("Dropped a packet: %s.", reason)
         detail = f"A packet was dropped: {reason}."
         self._dispatcher.audit.record(
             AuditEntry.turned_away("bad_packet", detail, self._dispatcher.host)

@@ -8,7 +8,8 @@ from contextlib import suppress
 from msgspec import Struct
 
 from labhand.agent.adb import states
-from labhand.agent.adb.box import PATIENCE_S
+from labhand.agent.adb.box import PATIENCE_S, Box
+from labhand.agent.adb.network import is_network_serial
 from labhand.agent.adb.redialer import Redialer
 from labhand.agent.adb.tracker import Tracker
 from labhand.agent.runtime.box_controls import box_controls
@@ -38,6 +39,9 @@ class Devices(Provider):
         super().__init__(config, changed)
         self.remembered = StateFile(config.state_dir / "boxes.json", Remembered)
         self.tracker = Tracker(config.adb.server, config.state_dir, self.review)
+        self.once_seen: dict[str, dict[str, str]] = {}
+        """The facts of boxes that have snapshots, which stay listed when they are away."""
+        self._live_calls: dict[asyncio.Task[object], str] = {}
         self._enabled = config.adb.enabled
         self._redialer = Redialer(self.tracker)
         self._reviewed = asyncio.Event()
@@ -55,7 +59,8 @@ class Devices(Provider):
             return
         await self.until(self.tracker.first_look.is_set, _FIRST_LOOK_S)
         if self.tracker.problem is None:
-            await self.until(lambda: all(map(self.is_known, self._serials())), PATIENCE_S + 0.1)
+            awaited = [*self.tracker.boxes, *filter(is_network_serial, self._wanted())]
+            await self.until(lambda: all(map(self.is_known, awaited)), PATIENCE_S + 0.1)
 
     async def reconfigure(self, config: AgentConfig) -> None:
         self.config = config
@@ -87,7 +92,7 @@ class Devices(Provider):
         self.review()
 
     def review(self) -> None:
-        self._redialer.review([*self.config.devices, *self.remembered.boxes])
+        self._redialer.review(self._wanted())
         self._reviewed.set()
         self.changed()
 
@@ -109,17 +114,23 @@ class Devices(Provider):
             raise self.tracker.problem or unknown from None
 
     async def open(self, call: Call) -> Device:
+        if task := asyncio.current_task():
+            self._live_calls[task] = call.target.name
+            task.add_done_callback(self._live_calls.pop)
+        return Device(call, await self.ready_box(call.target))
+
+    def live_calls(self, serial: str) -> list[asyncio.Task[object]]:
+        return [task for task, asked in self._live_calls.items() if asked == serial]
+
+    async def ready_box(self, target: Target) -> Box:
         if self.tracker.problem:
             raise self.tracker.problem.with_traceback(None)
-        name = call.target.names[-1]
-        box = self.tracker.boxes.get(call.target.name)
-        if box is None:
-            raise states.not_ready(name, states.ABSENT)
-        if box.state == states.UNRESPONSIVE:
+        box = self.tracker.boxes.get(target.name)
+        if box is not None and box.state == states.UNRESPONSIVE:
             await box.checked()
-        if box.state != states.READY:
-            raise states.not_ready(name, box.state)
-        return Device(call, box)
+        if box is None or box.state != states.READY:
+            raise states.not_ready(target.names[-1], box.state if box else states.ABSENT)
+        return box
 
     def describe(self, serial: str) -> Target:
         settings = self.config.devices.get(serial, DeviceSettings())
@@ -132,13 +143,16 @@ class Devices(Provider):
             state=state,
             alias=settings.alias or self.remembered.boxes.get(serial, Remembered()).alias,
             labels={key: str(value) for key, value in settings.labels.items()},
-            facts=box.facts if box else {},
+            facts=(box and box.facts) or self.once_seen.get(serial, {}),
             last_contact=box.last_contact if box else None,
             next_step=None if state == states.READY else problem.next_step,
         )
 
+    def _wanted(self) -> list[str]:
+        return [*self.config.devices, *self.remembered.boxes]
+
     def _serials(self) -> list[str]:
-        return sorted({*self.tracker.boxes, *self.config.devices, *self.remembered.boxes})
+        return sorted({*self.tracker.boxes, *self._wanted(), *self.once_seen})
 
     async def _recheck_silent_boxes(self) -> None:
         while True:

@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 
 from labhand.agent.runtime.admission import Admission, Repeated
 from labhand.agent.runtime.grants import Authoriser
-from labhand.agent.runtime.providers import Providers
+from labhand.agent.runtime.providers import Ending, Open, Providers
 from labhand.agent.runtime.registry import Offer
 from labhand.agent.runtime.running import run_command
+from labhand.agent.runtime.snapshots import Snapshots
 from labhand.agent.sdk import Host
 from labhand.agent.sdk.call import Call
 from labhand.agent.sdk.definition import Command
@@ -16,7 +17,8 @@ from labhand.agent.store.audit_log import AuditLog
 from labhand.protocol.audit import AuditEntry
 from labhand.protocol.messages import CONTROL_PREFIX, Request
 from labhand.protocol.problems import NoAnswer, Problem, Refused
-from labhand.protocol.results import Attachment, Result, Source
+from labhand.protocol.results import Result, Source
+from labhand.protocol.stored import NEXT_SNAPSHOT, Freshness
 from labhand.protocol.targets import Target
 
 MAX_CALLS_IN_FLIGHT = 512
@@ -24,7 +26,6 @@ MAX_CALLS_IN_FLIGHT = 512
 _WRAP_UP_S = 0.2
 
 Report = Callable[[float, float | None, str | None], None]
-Ending = tuple[Result, list[Attachment]]
 
 
 class Dispatcher:
@@ -79,7 +80,9 @@ class Dispatcher:
             raise Refused("busy", cause, "Ask again in a few seconds.")
         command = self._find(request.command, local)
         entry.writes = command.spec.writes
-        arguments = command.arguments.check(request.arguments, self.host)
+        given = dict(request.arguments)
+        freshness = Freshness.take_from(given) if command.spec.has_snapshots else None
+        arguments = command.arguments.check(given, self.host)
         target = self._aim(command, request.target)
         if target.kind != Host.kind:
             source.device, entry.target, entry.alias = target.name, target.name, target.alias
@@ -90,11 +93,16 @@ class Dispatcher:
             self._providers.guard_write(call)
             entry.confirmed_by = request.confirmation.by if request.confirmation else None
             await self.audit.record_first(entry)
-        provider = self._providers.serving[command.target]
-        return await run_command(command, provider, call, arguments, source, request.expires)
+
+        async def run(open_target: Open) -> Ending:
+            return await run_command(command, open_target, call, arguments, source, request.expires)
+
+        if freshness is None:
+            return await run(self._providers.serving[command.target].open)
+        return await self._providers.of_type(Snapshots).answer(run, call, freshness)
 
     def _find(self, name: str, local: bool) -> Command:
-        if local and name in self._controls:
+        if name in self._controls and (local or name == NEXT_SNAPSHOT):
             return self._controls[name]
         if name in self.offer.commands:
             return self.offer.commands[name]
@@ -111,8 +119,7 @@ class Dispatcher:
 
     def _unanswered(self, problem: Problem, source: Source) -> Result:
         result = Result.from_problem(problem, source)
-        if result.error and source.device and isinstance(problem, NoAnswer):
-            for console in self._providers.wired_to(source.device)[:1]:
-                hint = f" Its serial console may show why: console_read console={console.name}."
-                result.error.next_step += hint
+        silent = isinstance(problem, NoAnswer) and problem.code != "no_snapshot"
+        if result.error and source.device and silent:
+            result.error.next_step += self._providers.other_ways_in(source.device)
         return result

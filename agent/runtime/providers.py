@@ -1,13 +1,20 @@
 """What stands behind a command's first parameter, so that dispatch knows no kind of target."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import ClassVar
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from typing import ClassVar, TypeVar
 
 from labhand.agent.runtime.config import AgentConfig
 from labhand.agent.sdk import Host
 from labhand.agent.sdk.call import Call, CallTarget
 from labhand.agent.sdk.definition import Command
+from labhand.protocol.results import Attachment, Result
+from labhand.protocol.stored import snapshot_hint
 from labhand.protocol.targets import Target, pick_target
+
+Ending = tuple[Result, list[Attachment]]
+Open = Callable[[Call], Awaitable[CallTarget]]
+Run = Callable[[Open], Awaitable[Ending]]
+_P = TypeVar("_P", bound="Provider")
 
 
 class Provider:
@@ -19,6 +26,9 @@ class Provider:
         self.config = config
         self.changed = changed
         """To be called when `targets` or `notices` would give something new."""
+
+    def meet(self, providers: "Providers") -> None:
+        """Find the others that this one works with."""
 
     async def prepare(self) -> None:
         """Find out what `unavailable` should say. Another agent may hold the state folder."""
@@ -71,6 +81,11 @@ class Providers:
         self.serving = {provider.serves: provider for provider in providers}
         self.listing = {provider.serves.kind: provider for provider in reversed(providers)}
         """The first provider of each kind is the one that knows its targets."""
+        for provider in providers:
+            provider.meet(self)
+
+    def of_type(self, kind: type[_P]) -> _P:
+        return next(provider for provider in self if isinstance(provider, kind))
 
     def __iter__(self) -> Iterator[Provider]:
         return iter(self.serving.values())
@@ -86,10 +101,15 @@ class Providers:
             targets = list(map(provider.annotate, targets))
         return targets
 
-    def wired_to(self, serial: str) -> list[Target]:
+    def other_ways_in(self, serial: str) -> str:
+        """What can still be learnt about a box that does not answer."""
         targets = self.targets()
-        boxes = [box for box in targets if (box.kind, box.name) == ("device", serial)]
-        return [target for target in targets for box in boxes if target.belongs_to in box.names]
+        box = next((box for box in targets if (box.kind, box.name) == ("device", serial)), None)
+        if box is None:
+            return ""
+        consoles = [target.name for target in targets if target.belongs_to in box.names]
+        hints = [f" Its serial console may show why: console_read console={c}." for c in consoles]
+        return "".join(hints[:1]) + snapshot_hint(box.snapshot_at)
 
     def guard_write(self, call: Call) -> None:
         wired_to = call.target.belongs_to

@@ -7,29 +7,29 @@ from typing import Any
 
 import msgspec
 
-from labhand.agent.runtime.providers import Provider
+from labhand.agent.runtime.providers import Ending, Open
 from labhand.agent.sdk import Host
 from labhand.agent.sdk.call import Call
 from labhand.agent.sdk.definition import Command
 from labhand.protocol.problems import Failed, NoAnswer, Problem, Refused, may_have_run
-from labhand.protocol.results import ANSWERED, Attachment, Result, Source, utc_now
+from labhand.protocol.results import ANSWERED, Result, Source, utc_now
 
 log = logging.getLogger(__name__)
 
 
 async def run_command(
     command: Command,
-    provider: Provider,
+    open_target: Open,
     call: Call,
     arguments: dict[str, Any],
     source: Source,
     expires: float,
-) -> tuple[Result, list[Attachment]]:
+) -> Ending:
     """Raises a `Problem`, and nothing else, unless the command answers."""
     budget = asyncio.timeout(expires - time.monotonic())
     try:
         async with budget:
-            answer = await command.handler(await provider.open(call), **arguments)
+            answer = await command.handler(await open_target(call), **arguments)
         source.observed_at = utc_now()
         result = Result(
             outcome=ANSWERED,
@@ -40,7 +40,9 @@ async def run_command(
             next_cursor=answer.next_cursor and str(answer.next_cursor),
         )
     except Exception as error:
-        raise _truthful(command, call, _as_problem(command, error, budget.expired())) from None
+        raise _truthful(
+            command, call, _as_problem(command, call.id, error, budget.expired())
+        ) from None
     return result, list(answer.attachments)
 
 
@@ -55,7 +57,9 @@ def _truthful(command: Command, call: Call, problem: Problem) -> Problem:
     return problem
 
 
-def _as_problem(command: Command, error: BaseException, out_of_time: bool) -> Problem:
+def _as_problem(
+    command: Command, request_id: str, error: BaseException, out_of_time: bool
+) -> Problem:
     name = command.spec.name
     while isinstance(error, ExceptionGroup):
         error = error.exceptions[0]
@@ -67,7 +71,9 @@ def _as_problem(command: Command, error: BaseException, out_of_time: bool) -> Pr
             f"{name} did not finish within its time budget.",
             "Ask a narrower question, or raise the tool's budget_s in the relay's config.",
         )
-    log.error("%s raised an exception", name, exc_info=error)
+    log.error(
+        "%s raised an exception", name, exc_info=error, extra={"fields": {"request_id": request_id}}
+    )
     return Failed(
         "internal_error",
         f"{name} hit a fault of its own ({type(error).__name__}: {str(error)[:200]}).",

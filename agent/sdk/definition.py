@@ -9,6 +9,7 @@ from typing import Any, Literal, Protocol, get_args, get_origin, get_type_hints
 from labhand.agent.sdk.answer import Answer
 from labhand.agent.sdk.arguments import Arguments
 from labhand.agent.sdk.call import CallTarget
+from labhand.agent.sdk.device import Device
 from labhand.agent.sdk.schema import schema_for
 from labhand.protocol.catalog import COMMAND_NAME, MAX_BUDGET_S, RELAY_TOOLS, CommandSpec
 
@@ -71,6 +72,7 @@ def command(
             cannot_prove=_one_paragraph(cannot_prove),
             proves=_one_paragraph(proves),
             ask_next=_one_paragraph(ask_next),
+            has_snapshots=target is Device and effect == "read",
             volatile=list(volatile),
             arguments=arguments.schema,
             data=schema_for(get_args(hints["return"])[0]),

@@ -1,11 +1,12 @@
 """What the agent itself keeps, as its built-in commands see it. Not part of the public SDK."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from datetime import timedelta
 
 from labhand.agent.sdk.call import Call, CallTarget
 from labhand.agent.sdk.host import Host
 from labhand.agent.store.audit_log import AuditLog
+from labhand.agent.store.snapshots import Change, Snapshot, SnapshotStore
 from labhand.protocol.results import utc_now
 from labhand.protocol.targets import Reservation
 
@@ -35,3 +36,20 @@ class Booking(CallTarget):
 
     def release(self) -> None:
         self._store(self._call.target.name, None)
+
+
+class Past(CallTarget):
+    """A box's snapshots and history. Reading them needs no connection to the box."""
+
+    kind = "device"
+
+    def __init__(
+        self,
+        call: Call,
+        store: SnapshotStore,
+        take: Callable[[], Awaitable[tuple[Snapshot, list[Change], list[str]]]],
+    ) -> None:
+        super().__init__(call)
+        self.serial = call.target.name
+        self.store = store
+        self.take = take

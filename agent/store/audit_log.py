@@ -17,7 +17,8 @@ from msgspec.structs import replace
 from labhand.agent.android.masking import MASK, clip, mask_secrets
 from labhand.agent.store.database import Database, StoreError
 from labhand.protocol.audit import UNVERIFIED, AuditEntry, AuditSettings
-from labhand.protocol.problems import Failed, Refused
+from labhand.protocol.problems import Refused
+from labhand.protocol.results import ANSWERED
 
 _MIGRATIONS = [
     [
@@ -72,14 +73,12 @@ class AuditLog:
         try:
             await self._store(entry)
         except StoreError as error:
-            raise Refused(
-                "not_recorded",
-                f"a write must be on the audit trail first, and it cannot be written ({error}).",
-                "Free some disk space there, or mend the file's permissions.",
-            ) from error
+            cause = f"a write must be on the audit trail first. {error.cause}"
+            raise Refused("not_recorded", cause, error.next_step) from error
 
     def record(self, entry: AuditEntry) -> None:
         """Written within a moment, with others, so that no read waits for the disk."""
+        _log(entry)
         if len(self._waiting) < _MAX_WAITING or entry.writes:
             self._waiting.append(entry)
         else:
@@ -123,11 +122,7 @@ class AuditLog:
 
     async def _select(self, query: str, values: dict[str, Any]) -> list[Any]:
         await self._store_waiting()
-        try:
-            return await self._database.run(lambda db: db.execute(query, values).fetchall())
-        except StoreError as error:
-            cause = f"The audit trail cannot be read ({error})."
-            raise Failed("audit_unreadable", cause, "Check the file and its disk.") from error
+        return await self._database.run(lambda db: db.execute(query, values).fetchall())
 
     async def _store_soon(self) -> None:
         await asyncio.sleep(_BATCH_S)
@@ -148,7 +143,7 @@ class AuditLog:
             await asyncio.shield(self._database.run(lambda db: self._insert(db, entries)))
         except StoreError as error:
             if not lost:
-                log.error("The audit trail cannot be written (%s).", error)
+                log.error("The audit trail cannot be written. %s", error)
             # How a write ended is worth keeping for when the disk has room again.
             kept = [entry for entry in waiting if _acted(entry)]
             self._waiting[:0] = kept
@@ -170,6 +165,16 @@ class AuditLog:
                 " WHERE acted = 0 ORDER BY number DESC LIMIT 1 OFFSET ?)",
                 [self.settings.keep_reads],
             )
+
+
+def _log(entry: AuditEntry) -> None:
+    """Without arguments or output: a log travels further than the trail does."""
+    level = logging.DEBUG if entry.outcome == ANSWERED and not entry.writes else logging.INFO
+    if log.isEnabledFor(level):
+        names = ("request_id", "caller", "on_behalf_of", "host", "outcome", "code", "seconds")
+        fields = {name: getattr(entry, name) for name in names}
+        fields |= {"tool": entry.command[:100], "target": entry.target and entry.target[:200]}
+        log.log(level, "call" if entry.command else entry.detail, extra={"fields": fields})
 
 
 def _acted(entry: AuditEntry) -> bool:

@@ -7,11 +7,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
+from labhand.protocol.problems import Failed
+
 _T = TypeVar("_T")
 
 
-class StoreError(Exception):
-    """The text names the file and what is wrong with it."""
+class StoreError(Failed):
+    def __init__(self, path: Path, fault: object) -> None:
+        cause = f"Cannot use {path}: {getattr(fault, 'strerror', fault)}."
+        super().__init__("store_error", cause, "Check the file, and the room on its disk.")
 
 
 class Database:
@@ -39,9 +43,9 @@ class Database:
             assert self._connection is not None
             with self._connection:
                 return work(self._connection)
-        except (sqlite3.Error, OSError, StoreError) as error:
+        except (sqlite3.Error, OSError) as error:
             self._close()
-            raise StoreError(f"{self.path}: {getattr(error, 'strerror', error)}") from error
+            raise StoreError(self.path, error) from error
 
     def _open(self) -> None:
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -62,7 +66,7 @@ class Database:
             connection.execute("BEGIN IMMEDIATE")
             found = _format(connection)
             if found > len(self._migrations):
-                raise StoreError(f"its format, {found}, needs a newer labhand")
+                raise sqlite3.DatabaseError(f"its format, {found}, needs a newer labhand")
             for statements in self._migrations[found:]:
                 for statement in statements:
                     connection.execute(statement)

@@ -1,19 +1,19 @@
 """`labhand bridge`."""
 
 import asyncio
-import logging
 from pathlib import Path
 
 import click
 
 from labhand.agent.cli import terminal
+from labhand.agent.cli.logs import logged
 
 
 @click.command()
 @click.option("--config", type=terminal.FILE, required=True, help="The bridge's config file.")
+@logged
 def bridge(config: Path) -> None:
     """Join the lab like a host, and offer other MCP servers' tools through the relay."""
     from labhand.clients.bridge import run_bridge  # The MCP SDK takes a second to import.
 
-    terminal.start_logging(logging.INFO)
     asyncio.run(run_bridge(config))

@@ -1,11 +1,10 @@
 """The subcommands that run a relay."""
 
 import asyncio
-import logging
 
 import click
 
-from labhand.agent.cli import terminal
+from labhand.agent.cli.logs import logged
 from labhand.clients import wiring
 from labhand.clients.cli import options
 from labhand.clients.wiring import Where
@@ -18,10 +17,10 @@ from labhand.protocol.settings import Address
 @click.option("--http", type=Address, metavar="ADDR:PORT", help="Serve streamable HTTP at /mcp.")
 @click.option("--tools", multiple=True, metavar="GLOB", help="Offer only these tools; repeatable.")
 @options.lab
+@logged
 def serve(stdio: bool, http: Address | None, tools: tuple[str, ...], where: Where) -> None:
     """Offer the lab to MCP clients."""
     if stdio == (http is not None):
         raise SetupError("Give either --stdio or --http ADDR:PORT.")
-    terminal.start_logging(logging.INFO)
     patterns = [pattern.strip() for listed in tools for pattern in listed.split(",")]
     asyncio.run(wiring.serve(where, http, patterns))

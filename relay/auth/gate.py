@@ -40,12 +40,6 @@ class Gate:
                 " for ".join(filter(None, (caller.principal, caller.on_behalf_of))),
                 time.monotonic(),
             )
-            if on_behalf_of is not None and not delegated:
-                raise Refused(
-                    "cannot_delegate",
-                    f"{caller.principal} may not act for {str(on_behalf_of)[:100]!r}.",
-                    "Only a service with the right to delegate may, and only for a human: name.",
-                )
             if writes and identity.may_delegate and not delegated:
                 raise Refused(
                     "needs_person",

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import socket
 import ssl
 from urllib.parse import urlsplit
@@ -73,6 +74,10 @@ async def serve_http(
         files = f"{http.certificate} and {http.key}"
         raise SetupError(f"Cannot load {files} ({error.strerror}). Check [http].") from error
     log.info("Serving MCP at %s", http.url or local_url)
+    # uvicorn raises the signal again once it has stopped, which would end the process before the
+    # audit trail is closed.
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop, lambda *_: None)
     await uvicorn.Server(settings).serve([listener])
 
 

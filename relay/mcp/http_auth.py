@@ -16,6 +16,7 @@ from labhand.relay.auth.gate import Gate
 from labhand.relay.auth.identity import BadToken, Identity
 from labhand.relay.auth.loopback import is_own_account
 from labhand.relay.calls import Clearance
+from labhand.relay.mcp.operations import operations_routes
 from labhand.relay.mcp.server import Context, McpServer, client_name
 from labhand.relay.relay import Relay
 
@@ -41,7 +42,10 @@ def authenticated_app(
     )
     # The SDK needs both: `auth` alone leaves the server open.
     app = McpServer(relay, identify).streamable_http_app(
-        transport_security=security, auth=auth, token_verifier=_Verifier(gate)
+        transport_security=security,
+        auth=auth,
+        token_verifier=_Verifier(gate),
+        custom_starlette_routes=operations_routes(relay),
     )
     return _recording_refusals(app, relay)
 
@@ -59,7 +63,9 @@ def loopback_app(relay: Relay, login: str, security: TransportSecuritySettings) 
         via = f"{client_name(context)}, over HTTP with no token"
         return Caller("human", login, via=via), Clearance(check=check)
 
-    app = McpServer(relay, identify).streamable_http_app(transport_security=security)
+    app = McpServer(relay, identify).streamable_http_app(
+        transport_security=security, custom_starlette_routes=operations_routes(relay)
+    )
     return _recording_refusals(app, relay)
 
 
@@ -90,7 +96,7 @@ def _recording_refusals(app: ASGIApp, relay: Relay) -> ASGIApp:
                 if fault := _token_fault.get():
                     code, reason = "bad_token", f"its token is no good: {fault}"
                 detail = f"A request from {scope['client'][0]} was turned away: {reason}."
-                relay.audit.record(AuditEntry.turned_away(code, detail))
+                relay.record(AuditEntry.turned_away(code, detail))
             await send(message)
 
         _token_fault.set(None)

@@ -3,6 +3,8 @@
 import asyncio
 import base64
 from collections.abc import Callable, Coroutine, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
@@ -14,7 +16,8 @@ from mcp.server.models import InitializationOptions
 from mcp.server.session import ServerSession
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
 
-from labhand.protocol.messages import Caller
+from labhand.protocol.messages import ON_BEHALF_OF, Caller
+from labhand.protocol.problems import Refused
 from labhand.protocol.results import ANSWERED, Attachment, Result
 from labhand.protocol.version import RELEASE
 from labhand.relay.calls import Clearance
@@ -77,6 +80,10 @@ class McpServer(Server[Any]):
             self._spawn(context.session.report_progress(done, total, note))
 
         caller, clearance = self._identify(context)
+        meta: Any = context.meta or {}
+        if meta.get(ON_BEHALF_OF) not in (None, caller.on_behalf_of):
+            # Running it as the caller's own would put the wrong name on the audit trail.
+            clearance = replace(clearance, check=partial(_cannot_delegate, caller))
         confirmer = Confirmer(context, params, caller, self._questions)
         result, attachments = await self._relay.call(
             params.name,
@@ -103,6 +110,14 @@ class McpServer(Server[Any]):
         task = asyncio.create_task(work)
         self._background.add(task)
         task.add_done_callback(self._background.discard)
+
+
+def _cannot_delegate(caller: Caller, _writes: bool) -> None:
+    raise Refused(
+        "cannot_delegate",
+        f"{caller.principal} may not act for the name that it gave.",
+        "Only a service whose token has the right to delegate may, and only for a human: name.",
+    )
 
 
 def client_name(context: Context) -> str:

@@ -78,3 +78,8 @@ def test_a_web_page_cannot_reach_the_relay(url, header, status):
     with pytest.raises(urllib.error.HTTPError) as refusal:
         urllib.request.urlopen(urllib.request.Request(url, b"{}", headers))
     assert refusal.value.code == status
+
+
+def test_without_a_token_nobody_can_act_for_another(lab):
+    call = lab.start_call("list_hosts", {}, meta={"labhand/on_behalf_of": "human:ann"})
+    assert call.result().structured_content["error"]["code"] == "cannot_delegate"

@@ -1,10 +1,11 @@
 import os
 import random
+import shutil
 import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 BIN = Path(sys.executable).parent
@@ -75,11 +76,32 @@ def background(command, log, **options):
 
 
 @contextmanager
-def agent_process(config):
+def agent_process(config, wrapper=()):
     """A resident agent, once it is ready. Its log is beside its config."""
     log = config.with_suffix(".log")
     log.unlink(missing_ok=True)
-    with background([BIN / "labhand-agent", "run", "--config", config], log) as process:
+    with background([*wrapper, BIN / "labhand-agent", "run", "--config", config], log) as process:
         wait_for(lambda: "is ready" in log.read_text() or process.poll() is not None, "the agent")
         assert process.poll() is None, log.read_text()
         yield process
+
+
+def on_small_disk(folder, megabytes):
+    """A wrapper under which `folder` is a small disk that only that process sees."""
+    folder.mkdir(exist_ok=True)
+    mount = f'mount -t tmpfs -o size={megabytes}m,mode=700 small "$0" && exec "$@"'
+    return ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, folder]
+
+
+@contextmanager
+def disk_full(process, folder):
+    """Fills the disk that `on_small_disk` gave the process."""
+    ballast = Path(f"/proc/{process.pid}/root{folder}/ballast")
+    assert shutil.disk_usage(ballast.parent).total < 100_000_000
+    with ballast.open("wb", buffering=0) as file, suppress(OSError):
+        while file.write(bytes(4096)):
+            pass
+    try:
+        yield
+    finally:
+        ballast.unlink()

@@ -1,0 +1,85 @@
+"""What a snapshot says a box has, and what has changed between two. No I/O."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from labhand.agent.android.masking import clip
+from labhand.agent.android.unreadable import Unreadable
+from labhand.agent.store.snapshots import Change
+
+# Boot time is worked out from uptime and the host's clock, and neither is exact.
+SAME_BOOT_MS = 30_000
+
+
+class App(Struct, omit_defaults=True):
+    """None means that this snapshot does not say."""
+
+    version_code: int | None = None
+    version_name: str | None = None
+    enabled: bool | None = None
+    filters: list[str] | None = None
+
+    @property
+    def version(self) -> str:
+        code = "" if self.version_code is None else f"({self.version_code})"
+        return f"{self.version_name or ''} {code}".strip()
+
+
+class Inventory(Struct):
+    taken_ms: int
+    build: str
+    booted_ms: int | None
+    apps: dict[str, App]
+    recorded: list[str]
+    """The packages that were asked about one by one."""
+
+
+def booted_ms(uptime: str, now_ms: int) -> int:
+    seconds = re.match(r"\d{1,10}\.\d+", uptime.strip())
+    if seconds is None:
+        raise Unreadable("cat /proc/uptime", "is not a number of seconds", uptime)
+    return now_ms - round(float(seconds[0]) * 1000)
+
+
+def changes_between(old: Inventory, new: Inventory) -> list[Change]:
+    changes = [
+        Change(
+            at_ms=new.taken_ms,
+            after_ms=old.taken_ms,
+            kind=kind,
+            package=package,
+            detail=clip(detail, 1000),
+        )
+        for kind, package, detail in _differences(old, new)
+    ]
+    if old.booted_ms and new.booted_ms and new.booted_ms - old.booted_ms > SAME_BOOT_MS:
+        changes.append(Change(at_ms=new.booted_ms, kind="reboot", detail="The box started."))
+    return changes
+
+
+def _differences(old: Inventory, new: Inventory) -> Iterator[tuple[str, str | None, str]]:
+    if old.build != new.build:
+        yield "build", None, f"{old.build} -> {new.build}"
+    for package in sorted(old.apps.keys() | new.apps.keys()):
+        before, after = old.apps.get(package), new.apps.get(package)
+        if before is None or after is None:
+            what = f"installed {after.version}" if after else "removed"
+            yield "app", package, what.strip()
+            continue
+        if _differ(before.version_code, after.version_code) or _differ(
+            before.version_name, after.version_name
+        ):
+            yield "app", package, f"{before.version} -> {after.version}"
+        if _differ(before.enabled, after.enabled):
+            yield "app", package, "enabled" if after.enabled else "disabled"
+        if before.filters is not None and after.filters is not None:
+            if lost := sorted(set(before.filters) - set(after.filters)):
+                yield "filters_lost", package, "; ".join(lost)
+            if gained := sorted(set(after.filters) - set(before.filters)):
+                yield "filters_gained", package, "; ".join(gained)
+
+
+def _differ(before: object, after: object) -> bool:
+    return before is not None and after is not None and before != after

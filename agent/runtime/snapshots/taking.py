@@ -1,0 +1,159 @@
+"""Taking one snapshot: the ordinary read commands, run against a recording of the box."""
+
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from labhand.agent.adb.box import Box
+from labhand.agent.adb.states import READY
+from labhand.agent.android.filters import PHONE_LAUNCHER, TV_LAUNCHER, IntentFilter
+from labhand.agent.android.package_dump import Package
+from labhand.agent.android.package_list import parse_package_list
+from labhand.agent.commands import _packages
+from labhand.agent.commands.app_crashes import app_crashes
+from labhand.agent.commands.app_info import app_info
+from labhand.agent.commands.app_links import app_links
+from labhand.agent.commands.app_logs import app_logs
+from labhand.agent.commands.device_health import device_health
+from labhand.agent.commands.device_info import device_info
+from labhand.agent.commands.device_logs import device_logs
+from labhand.agent.commands.diagnose_launch import diagnose_launch
+from labhand.agent.commands.foreground import foreground
+from labhand.agent.commands.launch_history import launch_history
+from labhand.agent.commands.list_apps import list_apps
+from labhand.agent.commands.media_info import media_info
+from labhand.agent.commands.screenshot import screenshot
+from labhand.agent.runtime.running import run_command
+from labhand.agent.runtime.snapshots.boxes import RecordingBox
+from labhand.agent.runtime.snapshots.inventory import App, Inventory, booted_ms
+from labhand.agent.sdk import Device, PackageName, Problem
+from labhand.agent.sdk.call import Call
+from labhand.agent.sdk.definition import Command
+from labhand.agent.store.snapshots import SnapshotSettings
+from labhand.protocol.messages import Caller
+from labhand.protocol.results import Source
+from labhand.protocol.stored import StoredAnswer, from_ms, question_key
+from labhand.protocol.targets import Target
+
+ANSWER = "answer"
+MOST_APPS = 200
+_ABOUT_THE_BOX = (device_health, foreground, media_info, device_logs, launch_history, app_crashes)
+_IN_DEPTH = (app_logs, app_crashes, diagnose_launch)
+_STEP_BUDGET_S = 30.0
+_BOX_IS_GONE = ("device_disconnected", "device_absent", "device_offline", "adb_unreachable")
+
+
+@dataclass(frozen=True)
+class Taken:
+    inventory: Inventory
+    parts: dict[tuple[str, str], bytes]
+    missed: list[str]
+
+
+class Taker:
+    def __init__(
+        self,
+        box: Box,
+        target: Target,
+        settings: SnapshotSettings,
+        pause: Callable[[], Awaitable[None]],
+    ) -> None:
+        """`pause` is awaited before each step, to let live calls go first."""
+        self._real = box
+        self._box = RecordingBox(box)
+        self._target = target
+        self._settings = settings
+        self._pause = pause
+        self._answers: dict[tuple[str, str], bytes] = {}
+        self._missed: list[str] = []
+
+    async def take(self, taken_ms: int, known: list[str]) -> Taken:
+        """Raises a `Problem` unless the build and the list of apps came: they are the least."""
+        build = (await self._ask(device_info))["fingerprint"]
+        await self._ask(list_apps)
+        installed = await _packages.installed_packages(self._device())
+        apps = {app.package: App(app.version_code) for app in installed}
+        booted = None
+        with suppress(Problem):
+            uptime = await self._device().read("cat", "/proc/uptime")
+            booted = booted_ms(uptime, time.time_ns() // 1_000_000)
+        for command in [*_ABOUT_THE_BOX, *[screenshot] * self._settings.screenshot]:
+            await self._try(command)
+        recorded = list(dict.fromkeys([*self._settings.packages, *await self._apps(), *known]))
+        for package in recorded[:MOST_APPS]:
+            await self._record_app(package, apps.get(package))
+        self._missed += [f"app_info {package}" for package in recorded[MOST_APPS:]]
+        inventory = Inventory(taken_ms, build, booted, apps, recorded[:MOST_APPS])
+        return Taken(inventory, self._box.parts() | self._answers, self._missed)
+
+    async def _apps(self) -> list[str]:
+        """Those that people would call apps: on a TV many of them come with the firmware."""
+        found = set()
+        for category in (TV_LAUNCHER, PHONE_LAUNCHER):
+            with suppress(Problem):
+                entries = await _packages.launcher_entries(self._device(), category)
+                found |= {entry.package for entry in entries}
+        with suppress(Problem):
+            listed = await self._device().read("pm", "list", "packages", "-3")
+            found |= {app.package for app in parse_package_list(listed)}
+        return sorted(found)
+
+    async def _record_app(self, package: str, app: App | None) -> None:
+        info = await self._try(app_info, package=package)
+        links = await self._try(app_links, package=package)
+        for command in _IN_DEPTH if package in self._settings.packages else ():
+            await self._try(command, package=package)
+        if app and info:
+            app.version_name, app.enabled = info["version_name"], info["enabled"]
+        if app and links:
+            with suppress(Problem):
+                dumped = await _packages.read_package(self._device(), PackageName(package))
+                if isinstance(dumped, Package):
+                    app.filters = sorted(
+                        {line for each in dumped.filters for line in _filter_lines(each)}
+                    )
+
+    async def _try(self, command: Command, **given: Any) -> dict[str, Any] | None:
+        try:
+            return await self._ask(command, **given)
+        except Problem as problem:
+            if problem.code in _BOX_IS_GONE or self._real.state != READY:
+                raise
+            self._missed.append(" ".join([command.spec.name, *given.values()]))
+            return None
+
+    async def _ask(self, command: Command, **given: Any) -> dict[str, Any]:
+        await self._pause()
+        call = self._call()
+
+        async def open_device(call: Call) -> Device:
+            return Device(call, self._box)
+
+        arguments = command.arguments.check(given, "")
+        source = Source(device=self._target.name, ran=call.ran)
+        result, attachments = await run_command(
+            command, open_device, call, arguments, source, call.deadline + 1
+        )
+        # With no time in it, an answer that has not changed is stored once.
+        result.source.observed_at = from_ms(0)
+        key = (ANSWER, question_key(command.spec.name, given))
+        self._answers[key] = msgspec.msgpack.encode(StoredAnswer(result, attachments))
+        return result.data or {}
+
+    def _call(self) -> Call:
+        deadline = time.monotonic() + _STEP_BUDGET_S
+        return Call("", Caller("service", "snapshots"), self._target, deadline, lambda *_: None)
+
+    def _device(self) -> Device:
+        return Device(self._call(), self._box)
+
+
+def _filter_lines(found: IntentFilter) -> list[str]:
+    """One line for each scheme, so that losing one of several shows as just that."""
+    hosts, paths = (", ".join(map(str, parts)) for parts in (found.authorities, found.paths))
+    rest = f"{'//' + hosts if hosts else ''}{' ' + paths if paths else ''}"
+    return [f"{scheme}:{rest} ({found.activity})" for scheme in found.schemes]

@@ -1,0 +1,117 @@
+"""A box's followed log: masked, greppable text in numbered files, under a size cap.
+
+An entry is a line of UTC time, uid, pid, tid, level, tag and message. Lines that begin with `#`
+are ours. These calls block, so they belong in a thread.
+"""
+
+import hashlib
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+from pathlib import Path
+
+from labhand.agent.android.logcat import Entry
+from labhand.agent.android.masking import mask_secrets
+from labhand.protocol.stored import from_ms, to_ms
+
+_HEADER = "# labhand device log, format 1\n"
+_GAP = "# gap: "
+_CLOCK = re.compile(r"^# booted (-?\d+), clock ahead (-?\d+)$", re.MULTILINE)
+_STAMP_LENGTH = len("2026-01-01T00:00:00.000Z")
+_FILES_UNDER_THE_CAP = 16
+
+
+@dataclass(frozen=True)
+class Position:
+    """Where the stored log ends."""
+
+    booted_ms: int
+    ahead_ms: int
+    last_ms: int
+    lines_at_last: int
+
+
+class DeviceLog:
+    def __init__(self, state_dir: Path, serial: str) -> None:
+        name = re.sub(r"[^\w-]", "_", serial, flags=re.ASCII)[:60]
+        if name != serial:
+            name += f"-{hashlib.sha256(serial.encode()).hexdigest()[:8]}"
+        self._folder = state_dir / "device-logs" / name
+        self._clock_written: str | None = None
+
+    def files(self) -> list[Path]:
+        return sorted(self._folder.glob("[0-9]*.log"))
+
+    def append(self, lines: Sequence[str], booted_ms: int, ahead_ms: int, max_bytes: float) -> None:
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        files = self.files()
+        clock = f"# booted {booted_ms}, clock ahead {ahead_ms}\n"
+        if not files or files[-1].stat().st_size > max_bytes / _FILES_UNDER_THE_CAP:
+            files.append(self._folder / f"{int(files[-1].stem) + 1 if files else 1:09d}.log")
+            self._clock_written = None
+        with files[-1].open("ab") as file:
+            whole = file.tell()
+            opening = _HEADER * (whole == 0) + clock * (clock != self._clock_written)
+            try:
+                file.write((opening + "".join(lines)).encode())
+                file.flush()
+            except OSError:
+                os.truncate(files[-1], whole)  # A full disk must not leave half a line.
+                raise
+        self._clock_written = clock
+        while len(files) > 1 and sum(path.stat().st_size for path in files) > max_bytes:
+            files.pop(0).unlink()
+
+    def position(self) -> Position | None:
+        for path in reversed(self.files()):
+            text = read_whole_lines(path)
+            os.truncate(path, len(text.encode()))  # A crash may have left half a line.
+            stamps = [line[:_STAMP_LENGTH] for line in text.split("\n") if line[:1].isdigit()]
+            if stamps and (clocks := _CLOCK.findall(text)):
+                last = max(stamps)
+                booted, ahead = map(int, clocks[-1])
+                return Position(
+                    booted, ahead, to_ms(datetime.fromisoformat(last)), stamps.count(last)
+                )
+        return None
+
+
+def entry_line(entry: Entry, true_ms: int) -> str:
+    said = mask_secrets(f"{entry.tag}: {entry.message}")
+    return f"{stamp(true_ms)} {entry.uid or 0} {entry.pid} {entry.tid} {entry.level} {said}\n"
+
+
+def gap_line(start_ms: int, end_ms: int, reason: str) -> str:
+    return f"{_GAP}{stamp(start_ms)} to {stamp(end_ms)}, {reason}\n"
+
+
+def stamp(true_ms: int) -> str:
+    return from_ms(true_ms).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def read_whole_lines(path: Path) -> str:
+    try:
+        content = path.read_bytes()
+    except FileNotFoundError:
+        return ""  # The cap has just taken it.
+    return content[: content.rfind(b"\n") + 1].decode(errors="replace")
+
+
+def as_logcat(path: Path, latest_ms: int, ahead_ms: int) -> tuple[bytes, list[str]]:
+    """The file as `logcat -v epoch` would print it on a clock `ahead_ms` fast, and its gaps."""
+    latest, gaps, printed = stamp(min(latest_ms, 10**14)), [], []
+    for line in read_whole_lines(path).split("\n"):
+        if line.startswith(_GAP) and line.removeprefix(_GAP) <= latest:
+            gaps.append(line.removeprefix(_GAP))
+        elif line[:1].isdigit() and line[:_STAMP_LENGTH] <= latest:
+            second = _epoch(line[:19]) + ahead_ms // 1000
+            printed.append(f"{second}{line[19:23]}{line[_STAMP_LENGTH:]}\n")
+    return "".join(printed).encode(), gaps
+
+
+@lru_cache(maxsize=16)
+def _epoch(second: str) -> int:
+    return int(datetime.fromisoformat(f"{second}Z").timestamp())

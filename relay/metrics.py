@@ -1,0 +1,67 @@
+"""What an operator watches: Prometheus metrics, and whether the relay can do its job."""
+
+from collections import Counter as Tally
+from collections.abc import Iterator
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from labhand.protocol.audit import UNVERIFIED, AuditEntry
+from labhand.relay.relay import Relay
+
+_OUTCOMES = ("answered", "refused", "no_answer", "failed", "cancelled")
+_BUCKETS = (0.005, 0.02, 0.1, 0.5, 2, 10, 60)
+
+
+class Metrics(Collector):
+    """No label holds a caller's or a host's own text, so the series stay few and name nobody."""
+
+    def __init__(self, relay: Relay) -> None:
+        self.registry = CollectorRegistry()
+        self._relay = relay
+        self._calls = Counter(
+            "labhand_calls", "Tool calls.", ["tool", "outcome"], registry=self.registry
+        )
+        self._seconds = Histogram(
+            "labhand_call_seconds",
+            "Time to answer.",
+            ["tool"],
+            buckets=_BUCKETS,
+            registry=self.registry,
+        )
+        self._turned_away = Counter(
+            "labhand_turned_away", "Bad tokens and packets.", ["code"], registry=self.registry
+        )
+        ProcessCollector(registry=self.registry)
+        self.registry.register(self)
+        relay.on_recorded = self._count
+
+    def collect(self) -> Iterator[Metric]:
+        hosts = self._relay.fleet.hosts.values()
+        yield GaugeMetricFamily(
+            "labhand_link_up", "Broker or agent reached.", not self._relay.link.trouble
+        )
+        yield _by_state("labhand_hosts", Tally("online" if h.online else "offline" for h in hosts))
+        boxes = (
+            "ready" if host.online and target.state == "ready" else "not_ready"
+            for host in hosts
+            for target in host.presence.targets
+            if target.kind == "device"
+        )
+        yield _by_state("labhand_devices", Tally(boxes))
+
+    def _count(self, entry: AuditEntry) -> None:
+        if entry.caller == UNVERIFIED:
+            self._turned_away.labels(entry.code).inc()
+            return
+        tool = entry.command if entry.command in self._relay.tools else "unknown"
+        self._calls.labels(tool, entry.outcome if entry.outcome in _OUTCOMES else "other").inc()
+        self._seconds.labels(tool).observe(entry.seconds or 0)
+
+
+def _by_state(name: str, counts: Tally[str]) -> Metric:
+    family = GaugeMetricFamily(name, "How many are in each state.", labels=["state"])
+    for state, count in counts.items():
+        family.add_metric([state], count)
+    return family
