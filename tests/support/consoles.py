@@ -69,7 +69,9 @@ class Bench:
     """One test's console. Its methods call the tool `console_NAME` on it."""
 
     def __init__(self, lab, port, profile=None, **settings):
-        self.lab, self.name, self._stack = lab, f"com{next(_numbers)}", ExitStack()
+        # minicom's lock file is named after the pty, and shared by the whole machine.
+        self.name = f"com{os.getpid()}-{next(_numbers)}"
+        self.lab, self._stack = lab, ExitStack()
         self.attach = lab.folder / "state" / "run" / self.name
         self.log = lab.folder / "state" / "consoles" / self.name
         self.settings = {"port": port, "human_idle_s": 0.3} | settings
@@ -147,7 +149,7 @@ def bench_with_board(lab, board=None, *, boot_to="prompt", **settings):
     with FakeBoard(**{"countdown_s": 0.02, "booted": True} | (board or {})) as fake:
         if boot_to:
             fake.power_off()
-        elif fake.port.exists():
+        else:
             with Terminal.opening(fake.port) as before:
                 before.type("\r")
                 wait_for(lambda: before.screen.endswith((" ", "\x1b[6n")), "a prompt")

@@ -14,7 +14,7 @@ _KERNEL_LINES = (
     "mmc0: new HS200 MMC card at address 0001",
     "Run /init as init process",
 )
-_STEP_S = 0.02
+_STEP_S = 0.005
 
 
 class _Interrupted(Exception):

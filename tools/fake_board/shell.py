@@ -14,7 +14,7 @@ from pathlib import Path
 from labhand.tools.fake_board.wire import Wire
 
 _REBOOT_REQUEST = b"\x1b]fake-board;reboot\x07"
-_SHUTDOWN_S = 0.1
+_SHUTDOWN_S, _AFTER_PROMPT_S = 2.0, 0.1
 _BECOME_SHELL = """
 import os, signal, sys
 os.login_tty(0)
@@ -49,9 +49,12 @@ async def run_shell(wire: Wire, argv: Sequence[str], home: Path, prompt: str | N
         with suppress(TimeoutError):
             async with asyncio.timeout(None) as shutdown:
                 while output := await _read(master):
-                    if _REBOOT_REQUEST in output:
+                    if rebooting or _REBOOT_REQUEST in output:
+                        at_prompt = output.endswith((b"# ", b"$ "))
+                        left_s = _AFTER_PROMPT_S if at_prompt else _SHUTDOWN_S
+                        if at_prompt or not rebooting:
+                            shutdown.reschedule(asyncio.get_running_loop().time() + left_s)
                         rebooting = True
-                        shutdown.reschedule(asyncio.get_running_loop().time() + _SHUTDOWN_S)
                     await wire.send(output.replace(_REBOOT_REQUEST, b""))
         return rebooting
     finally:

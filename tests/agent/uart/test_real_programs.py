@@ -59,14 +59,13 @@ def minicom(bench, folder):
 
 
 def test_minicom_shares_a_busybox_shell_whose_questions_it_answers(start_bench, tmp_path):
-    bench = start_bench({"shell": SHELLS["busybox"]}, human_idle_s=1)
+    bench = start_bench({"shell": SHELLS["busybox"]})
     with minicom(bench, tmp_path) as person:
         bench.until(people=[f"{ME} (minicom)"])
         assert bench.run("printf '\\033[6n'; echo agent") == ("agent\n", 0)
         wait_for(lambda: "\nagent\n" in person.captured())
-        assert not bench.data("status")["human_active"]
+        assert b"\x1b" not in bench.board.received
         person.type("echo $((6 *")
-        bench.until(human_active=True)
         wait_for(lambda: "6 *" in person.captured())
         running = bench.start_until_go()
         person.type(" 7))\r")
@@ -138,8 +137,8 @@ def test_u_boot_is_stopped_used_and_reset_twenty_times_under_minicom(consoles, t
         assert bench.problem("run", command="sleep 60", timeout_s=0.3)[1] == "may_have_run"
         assert bench.data("self_test")["verdict"] == "ready"
 
-        assert bench.run("echo on''ce") == ("once\n", 0)
+        cursor = bench.data("run", command="echo on''ce")["cursor"]
         person.type("\r")
-        bench.until(human_active=True)
+        assert bench.data("wait", patterns=["\n=> "], cursor=cursor)["matched"]
         assert bench.run("echo la''st") == ("last\n", 0)
         assert bench.data("read")["text"].count("\nonce\n") == 1

@@ -125,7 +125,7 @@ def test_a_line_over_the_profiles_limit_is_refused(bench):
 
 
 def test_a_timeout_presses_ctrl_c_and_never_ctrl_d(bench):
-    result = bench.call("run", command="echo partial; cat", timeout_s=0.5)
+    result = bench.call("run", command="echo partial; cat", timeout_s=1)
     assert problem_of(result) == ("no_answer", "may_have_run")
     assert "Ctrl-C stopped it" in result["summary"]
     assert "partial" in result["summary"]

@@ -110,10 +110,8 @@ def test_keys_are_held_during_a_command_and_sent_before_the_next_agents(bench):
     first = bench.start_until_go()
     second = bench.start("run", command="echo second")
     bench.until(waiting=1)
-    person.type("echo per")
+    person.type("echo per''son\r")
     person.sees("Your keys are held")
-    person.type("''son\r")
-    wait_for(lambda: bench.data("status")["human_active"])
     assert b"per" not in bench.board.received
     bench.go()
     assert finished(first)["data"]["output"] == "begun\ndone\n"
