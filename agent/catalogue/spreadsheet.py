@@ -39,8 +39,9 @@ def _find_header(text: str) -> tuple[str, int]:
         except csv.Error:
             continue
     raise BadCatalogue(
-        f"none of its first {_HEADER_WITHIN_ROWS} rows is a header. "
-        "Put a row above the links that names the columns `package` and `uri`."
+        f"it does not begin as JSON does, and none of its first {_HEADER_WITHIN_ROWS} rows is a "
+        "header. In JSON, remove what stands before the first bracket; in CSV, add a row that "
+        "names the columns `package` and `uri`."
     )
 
 

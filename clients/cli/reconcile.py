@@ -134,7 +134,9 @@ class _Outlets:
 
     async def _print(self, run: Run, report: Report) -> None:
         if self.as_json:
-            click.echo(json.dumps(msgspec.to_builtins(report), indent=None if self.repeats else 2))
+            # ASCII, to be inert at a terminal. Indenting it with `json` is many times slower.
+            line = json.dumps(msgspec.to_builtins(report))
+            click.echo(line if self.repeats else msgspec.json.format(line))
         elif self.junit != Path("-"):
             heading = [f"\n{run.at:%Y-%m-%d %H:%M:%S} UTC"] if self.repeats else []
             terminal.print_for_people(*heading, *show_report(report), error=not run.links)
@@ -164,7 +166,7 @@ async def _keep_watch(watch: Watch, outlets: _Outlets, every: timedelta | None) 
             code = await outlets.publish(run)
             if every is None:
                 return code
-            await asyncio.sleep(started + every.total_seconds() - time.monotonic())
+            await watch.rest(started + every.total_seconds() - time.monotonic())
 
 
 @contextmanager

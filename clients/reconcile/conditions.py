@@ -9,6 +9,7 @@ from cryptography import x509
 from msgspec import Struct
 
 from labhand.clients.reconcile.survey import Box, Host, Survey
+from labhand.protocol.problems import SetupError
 from labhand.protocol.results import utc_text
 from labhand.protocol.settings import load_text
 from labhand.relay.config import RelayConfig
@@ -58,7 +59,10 @@ def own_certificates(config: RelayConfig, now: datetime) -> Iterator[Condition]:
     broker = config.broker
     paths = [broker.ca, broker.certificate] if broker else []
     for path in filter(None, [*paths, config.http.certificate]):
-        yield _certificate(str(path), _expiry(path), now, "Renew it.")
+        try:
+            yield _certificate(str(path), _expiry(path), now, "Renew it.")
+        except SetupError as error:
+            yield Condition("certificate", str(path), False, str(error))
 
 
 def _expiry(path: Path) -> datetime:

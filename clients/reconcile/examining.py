@@ -77,7 +77,10 @@ class Examiner:
             if freshness is _LIVE and result.outcome == "no_answer":
                 self._silent[share.box.address] = result.summary
             return Unreached(share, result.summary)
-        app = msgspec.convert(result.data, App)
+        try:
+            app = msgspec.convert(result.data, App)
+        except msgspec.ValidationError as error:
+            return Unreached(share, f"Its host's app_links answers in an unknown form: {error}.")
         # In a thread, or other boxes' answers would run out of time behind it.
         async with self._judging:
             verdicts = await asyncio.to_thread(self._judge.verdicts, app, share.uris)

@@ -95,7 +95,7 @@ def make_report(run: Run) -> Report:
     titles = {(link.package, link.uri): link.title for link in run.links if link.title}
     return Report(
         status="nothing_checked" if run.failure else status,
-        summary=f"Nothing was checked. {run.failure}" if run.failure else _summary(run),
+        summary=_summary(run),
         checked_at=run.at,
         counts=counts,
         rejected=_groups(run.findings, "rejected", titles),
@@ -112,6 +112,19 @@ def count(number: int, noun: str) -> str:
 
 
 def _summary(run: Run) -> str:
+    if run.failure:
+        return f"Nothing was checked. {run.failure}"
+    unknown = {found.share.box.address for found in run.findings if found.verdicts.unknown}
+    unreached = {each.share.box.address for each in run.unreached}
+    gaps = {
+        f"Some links cannot be judged on {count(len(unknown), 'box')}.": unknown,
+        f"{count(len(unreached), 'box')} could not be read.": unreached,
+        f"No box is picked for {count(len(run.unmatched), 'link')}.": run.unmatched,
+    }
+    return " ".join([_rejections(run), *(text for text, found in gaps.items() if found)])
+
+
+def _rejections(run: Run) -> str:
     links = count(len({(link.package, link.uri) for link in run.links}), "link")
     boxes = count(len({found.share.box.address for found in run.findings}), "box")
     broken = [found for found in run.findings if found.verdicts.rejected]

@@ -32,6 +32,12 @@ class Watch:
             return Run(failure=str(error))
         return run
 
+    async def rest(self, seconds: float) -> None:
+        """Meanwhile, collects the snapshots that will speak for a host that goes down."""
+        if self._relay and self._where.relay.broker:
+            self._relay.collect_snapshots()
+        await asyncio.sleep(seconds)
+
     async def aclose(self) -> None:
         await self._stack.aclose()
 
