@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 FOLDERS := agent clients protocol relay tools
 
-.PHONY: demo test lint fuzz bench binary lock system-packages
+.PHONY: demo test lint fuzz bench soak conformance docs binary lock system-packages
 
 demo: .venv/.runtime
 	@$(BIN)/labhand demo
@@ -21,7 +21,16 @@ fuzz: .venv/.dev system-packages
 	$(BIN)/pytest -n auto -m hypothesis --hypothesis-profile=long --timeout=0
 
 bench: .venv/.dev system-packages
-	$(BIN)/python -m bench
+	$(BIN)/python -m bench $(ONLY)
+
+soak: .venv/.dev system-packages
+	$(BIN)/python -m bench soak
+
+conformance: .venv/.dev
+	$(BIN)/pytest tests/conformance.py
+
+docs: .venv/.dev
+	$(BIN)/python build/tool_reference.py > docs/tools.md
 
 binary: .venv/.dev
 	$(BIN)/python build/binary.py

@@ -1,4 +1,4 @@
-"""`python -m bench [NAME...]` runs the named benchmarks, or all of them."""
+"""`python -m bench [NAME...]` runs the named benchmarks, or all but those that are on request."""
 
 import importlib
 import os
@@ -20,6 +20,8 @@ def main() -> int:
     all_met = True
     for name in sys.argv[1:] or names:
         module = importlib.import_module(f"bench.{name}")
+        if getattr(module, "ON_REQUEST", False) and name not in sys.argv[1:]:
+            continue
         print(f"\n{name}: {module.__doc__.splitlines()[0]}", flush=True)
         with tempfile.TemporaryDirectory(prefix="bench-", ignore_cleanup_errors=True) as folder:
             os.environ["HOME"] = folder

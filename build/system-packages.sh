@@ -9,6 +9,7 @@ adb adb
 busybox busybox
 bwrap bubblewrap
 dash dash
+faketime faketime
 git git
 ip iproute2
 minicom minicom

@@ -40,7 +40,11 @@ def reload(agent_config: Path | None, as_json: bool) -> None:
 
 
 async def _reload(config_path: Path | None) -> Result:
-    streams = await connect_if_running(load_config(config_path))
+    try:
+        config = load_config(config_path)
+    except SetupError as error:
+        raise SetupError(f"{error} The old config stays in force.") from error
+    streams = await connect_if_running(config)
     if streams is None:
         raise SetupError("No agent runs for this config. Start one with `labhand-agent run`.")
     async with talking_to(streams) as client:

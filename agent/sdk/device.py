@@ -2,8 +2,8 @@
 
 import asyncio
 from collections.abc import Callable
+from typing import Protocol
 
-from labhand.agent.adb.box import Box
 from labhand.agent.adb.shell import Output, Sink, as_text
 from labhand.agent.android.masking import mask_secrets
 from labhand.agent.quoting import Argv
@@ -16,10 +16,25 @@ _MAX_STREAMED_BYTES = 256 * 1024 * 1024
 _PIECE_BYTES = 8 * 1024
 
 
+class Queryable(Protocol):
+    """A box on the adb server, or a snapshot's stand-in for one."""
+
+    serial: str
+    facts: dict[str, str]
+
+    async def run(
+        self, argv: Argv, max_bytes: int, sending: Callable[[], None], sink: Sink | None = None
+    ) -> Output: ...
+
+    def start_check(self) -> object: ...
+
+    async def checked(self) -> None: ...
+
+
 class Device(CallTarget):
     kind = "device"
 
-    def __init__(self, call: Call, box: Box) -> None:
+    def __init__(self, call: Call, box: Queryable) -> None:
         super().__init__(call)
         self.serial = box.serial
         self._box = box

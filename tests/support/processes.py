@@ -10,6 +10,8 @@ from pathlib import Path
 
 BIN = Path(sys.executable).parent
 PATIENCE_S = 40
+# No network but loopback, and everything inside ends with the first process.
+OWN_NAMESPACES = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child"]
 
 
 def wait_for(condition, what="the condition"):

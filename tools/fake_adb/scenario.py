@@ -60,6 +60,7 @@ class App:
     disabled_components: tuple[str, ...] = ()
     running: bool = False
     verified: bool = True
+    protected: bool = False
 
 
 @dataclass(frozen=True)

@@ -12,18 +12,17 @@ from pathlib import Path
 from labhand.tools.fake_adb import FakeAdb
 from support.adbd import serve_box
 from support.mcp_client import mcp_client, stdio
-from support.processes import run, wait_for
+from support.processes import OWN_NAMESPACES, run, wait_for
 
 BOX = "127.0.0.1:7001"
 LINK = "myapp://a$(reboot)?t=it's&b=1"
 
 
 def test_a_real_adb_server_is_started_used_and_outlived(tmp_path):
-    namespaces = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child"]
     tests = Path(__file__).parents[2]
     path = f"{os.environ['PATH']}:/usr/sbin"
     done = subprocess.run(
-        [*namespaces, sys.executable, __file__],
+        [*OWN_NAMESPACES, sys.executable, __file__],
         env={"HOME": str(tmp_path), "PYTHONPATH": str(tests), "PATH": path},
         capture_output=True,
         text=True,

@@ -1,4 +1,4 @@
-"""`screencap -p`: a flat colour for each app, and black for a box that sleeps."""
+"""`screencap -p`: a flat colour for each app, and black for protected video or a sleeping box."""
 
 import struct
 import zlib
@@ -14,7 +14,8 @@ def screencap(device: Device, arguments: Argv) -> Answer:
     if arguments != ("-p",):
         return Answer.error("screencap: the simulator only prints a PNG, with -p")
     history, colour = history_of(device), bytes(3)
-    if history.awake and history.front:
+    shown = device.packages.get(history.front[0]) if history.front else None
+    if history.awake and history.front and not (shown and shown.app.protected):
         colour = (zlib.crc32(history.front[0].encode()) | 0x40404040).to_bytes(4)[:3]
     # One bit a pixel, all of them the palette's only colour.
     chunks = {
