@@ -29,7 +29,7 @@ def rack(tmp_path):
 
 @pytest.fixture
 def recorded_rack(tmp_path):
-    with _rack_and_agent(tmp_path, "[snapshots]\n") as started:
+    with _rack_and_agent(tmp_path, "[snapshots]\nevery_minutes = 1440\n") as started:
         started.snapshot()
         yield started
 

@@ -39,22 +39,21 @@ def test_an_update_that_drops_a_scheme_is_reported_exactly(recorded_rack):
 
 def test_a_mismatch_is_confirmed_live_and_so_is_a_stale_snapshot(recorded_rack):
     rack = recorded_rack
-    rack.update("den")
-    rack.snapshot()
-    gone = b"Unable to find package: com.example.tv\n"
-    with (
-        rack.adb.respond("den", ["dumpsys", "package"], gone),
-        rack.adb.respond("hall", ["dumpsys", "package"], gone),
-    ):
+    gone = ["dumpsys", "package", APP], f"Unable to find package: {APP}\n".encode()
+    with rack.adb.respond("den", *gone):
+        rack.snapshot()
         (group,) = rack.reconcile()[1]["rejected"]
         assert (group["boxes"], group["unconfirmed"]) == (["bench/den"], [])
         assert {link["why"] for link in group["links"]} == {"the app is not installed"}
-        assert rack.reconcile("--live")[1]["rejected"][0]["boxes"] == ["bench/den", "bench/hall"]
+    assert rack.reconcile()[1]["status"] == "passed"
 
+    with rack.adb.respond("hall", *gone):
+        assert rack.reconcile()[1]["status"] == "passed"
+        assert rack.reconcile("--live")[1]["rejected"][0]["boxes"] == ["bench/hall"]
         wait_for(lambda: len(rack.reconcile("--stale-after", "1s")[1]["warnings"]) == 3, "age")
         report = rack.reconcile("--stale-after", "1s")[1]
-        assert {warning["kind"] for warning in report["warnings"]} == {"snapshot"}
-        assert report["rejected"][0]["boxes"] == ["bench/den", "bench/hall"]
+    assert {warning["kind"] for warning in report["warnings"]} == {"snapshot"}
+    assert report["rejected"][0]["boxes"] == ["bench/hall"]
 
 
 def test_alike_boxes_are_judged_once(rack, monkeypatch):
