@@ -6,6 +6,7 @@ The questions are scripted. Every answer is what the relay returned.
 import sys
 
 from labhand.clients.demo import boxes
+from labhand.clients.demo.drift import dropped_scheme
 from labhand.clients.demo.handover import handover
 from labhand.clients.demo.stage import stage_for
 
@@ -16,6 +17,7 @@ async def run_demo() -> None:
         await boxes.one_ticket(stage)
         await boxes.every_box(stage)
         await boxes.hostile_link(stage)
+    await dropped_scheme()
     if sys.platform == "linux":
         await handover()
     stage.scene("Next")
