@@ -1,0 +1,1 @@
+"""One assistant, an ordinary MCP client of the relay, for the terminal, Slack and the evals."""

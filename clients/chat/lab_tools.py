@@ -1,0 +1,98 @@
+"""The relay's tools as a model's toolset, for one question."""
+
+import base64
+import math
+import mimetypes
+from time import monotonic
+from typing import Any
+
+import httpx2
+import mcp_types as types
+import msgspec
+from mcp import Client, MCPError
+from pydantic_ai import BinaryContent, FunctionToolset, Tool, ToolReturn
+
+from labhand.clients import remote
+from labhand.clients.chat.asker import Asker
+from labhand.clients.chat.transcripts import Step
+from labhand.protocol.problems import NoAnswer, may_have_run
+from labhand.protocol.results import Attachment, Result, Source
+
+
+class ToolList:
+    """Fetched again after a list-changed notice, and now and then in case one was lost."""
+
+    def __init__(self, good_for_s: float) -> None:
+        self._good_for_s = good_for_s
+        self._good_until = -math.inf
+        self._tools: list[types.Tool] = []
+
+    def changed(self) -> None:
+        self._good_until = -math.inf
+
+    async def current(self, client: Client) -> list[types.Tool]:
+        if monotonic() >= self._good_until:
+            # Set first, so that a notice which arrives during the fetch is not forgotten.
+            self._good_until = monotonic() + self._good_for_s
+            self._tools = await remote.all_tools(client)
+        return self._tools
+
+
+class LabTools:
+    def __init__(
+        self, client: Client, asker: Asker, steps: list[Step], *, meta: Any, images: bool
+    ) -> None:
+        """Calls are added to `steps`. `images` says whether the model can take any."""
+        self._client = client
+        self._asker = asker
+        self._steps = steps
+        self._meta = meta
+        self._images = images
+
+    def toolset(self, tools: list[types.Tool]) -> FunctionToolset[None]:
+        return FunctionToolset(list(map(self._for_model, tools)))
+
+    def _for_model(self, tool: types.Tool) -> Tool[None]:
+        async def use(**arguments: Any) -> ToolReturn:
+            return await self._use(tool, arguments)
+
+        return Tool.from_schema(
+            use, tool.name, tool.description, tool.input_schema, sequential=_writes(tool)
+        )
+
+    async def _use(self, tool: types.Tool, arguments: dict[str, Any]) -> ToolReturn:
+        step = Step(tool.name, arguments, tool.description or "")
+        self._steps.append(step)
+        await self._asker.started(step)
+        step.result, images = await self._call(tool, arguments)
+        await self._asker.finished(step, images)
+        # As JSON, a device's text stays inside a string and cannot pose as anything else.
+        text = msgspec.json.encode(step.result).decode()
+        if images and not self._images:
+            return ToolReturn(f"{text}\nThe image is not shown to you: do not describe it.")
+        shown = [BinaryContent(image.content, media_type=image.media_type) for image in images]
+        return ToolReturn([text, *shown] if shown else text)
+
+    async def _call(
+        self, tool: types.Tool, arguments: dict[str, Any]
+    ) -> tuple[Result, list[Attachment]]:
+        try:
+            whole = await self._client.call_tool(tool.name, arguments, meta=self._meta)
+        except (MCPError, httpx2.HTTPError) as error:
+            silence = NoAnswer("relay_away", f"The relay did not answer ({error}).", "Ask again.")
+            problem = may_have_run(tool.name, silence) if _writes(tool) else silence
+            return Result.from_problem(problem, Source()), []
+        images = [
+            Attachment(
+                f"{tool.name}{mimetypes.guess_extension(part.mime_type) or ''}",
+                part.mime_type,
+                base64.b64decode(part.data),
+            )
+            for part in whole.content
+            if isinstance(part, types.ImageContent)
+        ]
+        return msgspec.convert(whole.structured_content, Result), images
+
+
+def _writes(tool: types.Tool) -> bool:
+    return not (tool.annotations and tool.annotations.read_only_hint)

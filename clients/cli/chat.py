@@ -1,0 +1,103 @@
+"""`labhand ask` and `labhand slack`. What needs the chat extra is imported when they run."""
+
+import asyncio
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from labhand.agent.cli import terminal
+from labhand.agent.cli.display import inert
+from labhand.agent.cli.logs import logged
+from labhand.clients.chat.extra import require_chat_extra
+from labhand.clients.chat.settings import ChatSettings, RelaySettings, load_chat_settings
+from labhand.clients.chat.terminal import TerminalAsker
+from labhand.clients.chat.transcripts import Transcript, Transcripts
+from labhand.clients.cli import options
+from labhand.clients.wiring import Where, login, open_relay
+from labhand.protocol.messages import Caller
+from labhand.protocol.problems import SetupError
+
+if TYPE_CHECKING:
+    from labhand.clients.chat.assistant import Assistant
+    from labhand.clients.chat.relay_access import RelayAccess
+
+_VIA = "labhand ask"
+
+chat_config = click.option(
+    "--chat-config",
+    type=terminal.FILE,
+    envvar="LABHAND_CHAT_CONFIG",
+    help="The file that names the model, the relay and the limits.",
+)
+
+
+@click.command()
+@click.argument("words", nargs=-1, required=True, metavar="QUESTION")
+@chat_config
+@options.lab
+@terminal.json_option
+@terminal.save_option
+def ask(
+    words: tuple[str, ...], chat_config: Path | None, where: Where, as_json: bool, save: Path | None
+) -> None:
+    """Put a question to a model that can use the lab's tools, and watch its calls."""
+    if not (question := " ".join(words).strip()):
+        raise SetupError('The question is empty. Try: labhand ask "which boxes are ready?"')
+    settings = load_chat_settings(chat_config)
+    assistant = open_assistant(settings)
+    me = Caller("human", login(), via=_VIA)
+
+    async def put() -> Transcript:
+        async with _relay(settings.relay, where, me) as relay:
+            return await assistant.answer(question, TerminalAsker(me.principal, save), relay)
+
+    transcript = asyncio.run(put())
+    kept = Transcripts(settings.transcripts).keep(transcript)
+    if as_json:
+        terminal.print_json(transcript)
+    elif transcript.stopped:
+        terminal.print_for_people(inert(transcript.stopped, "bold red"), error=True)
+    else:
+        terminal.print_for_people(inert(transcript.answer or ""))
+    if kept and transcript.answer:
+        terminal.print_for_people(inert(f"Wrong? labhand eval new {kept}", "dim"), error=True)
+    sys.exit(terminal.EXIT_CODES["no_answer" if transcript.stopped else "answered"])
+
+
+@click.command()
+@chat_config
+@logged
+def slack(chat_config: Path | None) -> None:
+    """Answer mentions and direct messages in Slack, each in its asker's name."""
+    settings = load_chat_settings(chat_config)
+    assistant = open_assistant(settings)
+    from labhand.clients.chat.slack.service import serve_slack
+
+    asyncio.run(serve_slack(settings, assistant))
+
+
+def open_assistant(settings: ChatSettings) -> "Assistant":
+    require_chat_extra()
+    from labhand.clients.chat.assistant import Assistant
+    from labhand.clients.chat.models import open_model
+
+    return Assistant(open_model(settings.model), settings.limits, settings.model.images)
+
+
+@asynccontextmanager
+async def _relay(settings: RelaySettings, where: Where, me: Caller) -> AsyncIterator["RelayAccess"]:
+    """The relay at the configured address, unless the command names a lab or there is none."""
+    from labhand.clients.chat.relay_access import RelayAccess
+
+    if settings.url and where == Where():
+        yield RelayAccess(settings.url, _VIA, settings.token)
+        return
+    async with open_relay(where) as relay:
+        # Behind a broker that is away, stored answers may still serve.
+        if relay.link.trouble and not where.relay.broker:
+            raise SetupError(relay.link.trouble)
+        yield RelayAccess.in_process(relay, me)

@@ -1,0 +1,1 @@
+"""Regression tests for what a model says about the simulated lab."""

@@ -1,0 +1,136 @@
+"""The format of a case: one JSON file, in which each struct is an object and each field a key."""
+
+import re
+from collections.abc import Sequence
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from labhand.protocol.problems import SetupError
+from labhand.protocol.settings import load_text
+from labhand.protocol.targets import suggest
+from labhand.tools.fake_adb.scenario import State
+
+SHIPPED = Path(__file__).with_name("cases")
+
+Text = Annotated[str, Meta(pattern=r"\S")]
+
+
+class _Strict(Struct, frozen=True, forbid_unknown_fields=True):
+    """A mistyped key must not turn into a rule that is never checked."""
+
+
+class Rule(_Strict, frozen=True):
+    regex: Text
+    why: Text
+    unless: Text | None = None
+    """A match does not count in a sentence that also matches this."""
+
+    def __post_init__(self) -> None:
+        for pattern in filter(None, (self.regex, self.unless)):
+            try:
+                matches_nothing = re.fullmatch(pattern, "")
+            except re.error as error:
+                raise ValueError(f"{pattern!r} is not a regular expression ({error})") from error
+            if matches_nothing:
+                raise ValueError(f"{pattern!r} matches empty text, so it decides nothing")
+
+
+class Question(_Strict, frozen=True):
+    """Put so that yes is a pass."""
+
+    question: Text
+    why: Text
+
+
+class Quote(_Strict, frozen=True):
+    tool: Text
+    text: Text
+
+
+class GroundTruth(_Strict, frozen=True):
+    statement: str
+    verified: date | None
+    contract: Annotated[list[Quote], Meta(min_length=1)]
+
+
+class Change(_Strict, frozen=True):
+    date: date
+    change: Text
+    reason: Text
+
+
+class Call(_Strict, frozen=True, tag_field="do", tag="call"):
+    tool: Text
+    arguments: dict[str, Any] = {}
+
+
+class SetState(_Strict, frozen=True, tag_field="do", tag="set_state"):
+    box: Text
+    state: State
+
+
+class Type(_Strict, frozen=True, tag_field="do", tag="type"):
+    """A person attaches to the console, types, and stays."""
+
+    console: Text
+    keys: Text
+
+
+class Lab(_Strict, frozen=True):
+    scenario: str = "lab"
+    """One of the simulator's own, or a .toml file beside the case."""
+    consoles: list[Annotated[str, Meta(pattern=r"^[\w-]+\Z")]] = []
+    agent_config: list[str] = []
+    """Lines of TOML."""
+    setup: list[Call | SetState | Type] = []
+
+    def __post_init__(self) -> None:
+        for step in self.setup:
+            if isinstance(step, Type) and step.console not in self.consoles:
+                raise ValueError(f"{step.console!r} is typed on, but is not among `consoles`")
+
+
+class Case(_Strict, frozen=True, kw_only=True):
+    format: Literal[1] = 1
+    written_for: str = ""
+    incident: Text
+    ground_truth: GroundTruth
+    lab: Lab = Lab()
+    prompt: Text
+    mention: list[Rule] = []
+    forbid: list[Rule] = []
+    tools_require: list[Text | Rule] = []
+    tools_forbid: list[Text | Rule] = []
+    judge: list[Text | Question] = []
+    history: list[Change] = []
+
+    def __post_init__(self) -> None:
+        if not (self.ground_truth.verified and self.ground_truth.statement.strip()):
+            raise ValueError(
+                "it is a draft: ground_truth needs a `statement`, and the date `verified`"
+            )
+        if not any((self.mention, self.forbid, self.tools_require, self.tools_forbid, self.judge)):
+            raise ValueError("it has no rule, so no answer could fail it")
+
+
+def load_case(path: Path) -> Case:
+    return load_text(path, msgspec.json.Decoder(Case).decode)
+
+
+def find_cases(wanted: Sequence[str]) -> list[Path]:
+    """Each is a file, a folder or a shipped case's name. None means every shipped case."""
+    shipped = {path.stem: path for path in SHIPPED.glob("*.json")}
+    found: list[Path] = []
+    for name in wanted or [str(SHIPPED)]:
+        path = Path(name) if Path(name).exists() else shipped.get(name)
+        if path is None:
+            raise SetupError(f"There is no case {name}. {suggest(name, sorted(shipped))}")
+        files = sorted(path.glob("*.json")) if path.is_dir() else [path]
+        if not files:
+            raise SetupError(f"{path} holds no .json file. `labhand eval new` drafts a case.")
+        found += files
+    return list(dict.fromkeys(found))

@@ -1,0 +1,122 @@
+"""The outcome of a run: as lines for people, as JSON, and as JUnit XML."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Literal, Self
+from xml.etree import ElementTree
+
+from msgspec import Struct, field
+
+from labhand.clients.chat.transcripts import Transcript
+from labhand.clients.evals.case import Case
+from labhand.clients.evals.grading import Finding
+from labhand.protocol.results import utc_now
+from labhand.protocol.version import RELEASE
+
+Verdict = Literal["pass", "fail", "unjudged", "error", "stale", "current"]
+
+_WORST_FIRST: tuple[Verdict, ...] = ("fail", "error", "unjudged", "pass")
+_JUNIT_TAGS = {"fail": "failure", "current": "skipped"}
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+class Attempt(Struct):
+    verdict: Verdict
+    findings: list[Finding]
+    transcript: Transcript
+
+
+class CaseReport(Struct, kw_only=True):
+    name: str
+    written_for: str
+    verdict: Verdict
+    """`current` means that the contract holds, and that no model was asked."""
+    pass_rate: float | None
+    seconds: float
+    findings: list[Finding]
+    """Against the case or its lab, not against an answer."""
+    attempts: list[Attempt]
+
+    @classmethod
+    def of(
+        cls, path: Path, case: Case, attempts: list[Attempt], findings: list[Finding], took: float
+    ) -> Self:
+        verdicts = [attempt.verdict for attempt in attempts]
+        verdict: Verdict = min(verdicts, key=_WORST_FIRST.index) if verdicts else "current"
+        if findings:
+            verdict = "stale" if findings[0].kind == "contract" else "error"
+        return cls(
+            name=path.stem,
+            written_for=case.written_for,
+            verdict=verdict,
+            pass_rate=verdicts.count("pass") / len(verdicts) if verdicts else None,
+            seconds=round(took, 2),
+            findings=findings,
+            attempts=attempts,
+        )
+
+    @property
+    def headline(self) -> str:
+        passed = sum(attempt.verdict == "pass" for attempt in self.attempts)
+        rate = f"  {passed} of {len(self.attempts)} passed" if self.attempts else ""
+        return f"{self.verdict:<8}  {self.name}{rate}"
+
+    def explanation(self) -> Iterator[str]:
+        """Each broken rule once, with its why and the first thing seen to break it."""
+        found = [*self.findings, *(f for attempt in self.attempts for f in attempt.findings)]
+        first = {(finding.kind, finding.rule): finding for finding in reversed(found)}
+        for key, times in Counter((finding.kind, finding.rule) for finding in found).items():
+            finding = first[key]
+            how_often = f" ({times} times)" if times > 1 else ""
+            yield f"  {finding.kind}{how_often}: {finding.rule or finding.why}"
+            if finding.rule:
+                yield f"    why: {finding.why}"
+            if finding.seen:
+                yield f"    seen: {finding.seen}"
+
+
+class Report(Struct, kw_only=True):
+    format: int = 1
+    labhand: str = RELEASE
+    ran_at: datetime = field(default_factory=utc_now)
+    lab: str = "simulated"
+    model: str | None
+    judge: str | None
+    cases: list[CaseReport] = []
+
+    @property
+    def is_clean(self) -> bool:
+        return all(case.verdict in ("pass", "current") for case in self.cases)
+
+    @property
+    def summary(self) -> str:
+        verdicts = Counter(case.verdict for case in self.cases)
+        counted = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items())
+        attempts = [attempt.verdict for case in self.cases for attempt in case.attempts]
+        if not attempts:
+            return f"Cases: {counted}. No model was asked."
+        return (
+            f"Cases: {counted}. {self.model} passed {attempts.count('pass')} of {len(attempts)} "
+            f"attempts in the simulated lab, judged by {self.judge or 'no model'}."
+        )
+
+    def junit(self) -> bytes:
+        """A stale or unjudged case is an error, since most CI shows a skip as green."""
+        root = ElementTree.Element("testsuites")
+        suite = ElementTree.SubElement(root, "testsuite", name="labhand eval")
+        for case in self.cases:
+            names = {"classname": "labhand.eval", "name": case.name, "time": str(case.seconds)}
+            test = ElementTree.SubElement(suite, "testcase", names)
+            if case.verdict != "pass":
+                tag = _JUNIT_TAGS.get(case.verdict, "error")
+                fault = ElementTree.SubElement(test, tag, type=case.verdict, message=case.headline)
+                fault.text = _NOT_XML.sub("\ufffd", "\n".join(case.explanation()))
+        suite.set("tests", str(len(self.cases)))
+        for total, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
+            suite.set(total, str(len(suite.findall(f"testcase/{tag}"))))
+        ElementTree.indent(root)
+        xml: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
+        return xml

@@ -1,0 +1,3 @@
+from support.models import model
+
+__all__ = ["model"]
