@@ -1,5 +1,9 @@
 """One line of an audit trail. Relay and agent each keep their own, under the same request id."""
 
+import asyncio
+import time
+from collections.abc import Awaitable
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
@@ -8,11 +12,13 @@ from msgspec.structs import replace
 
 from labhand.protocol.channel import new_id
 from labhand.protocol.messages import Caller
+from labhand.protocol.problems import Refused
 from labhand.protocol.results import Result
 from labhand.protocol.settings import Settings
 
 STARTED = "started"
 UNVERIFIED = "unverified"
+_TIMER_SLACK_S = 0.001
 
 
 class AuditSettings(Settings, frozen=True):
@@ -76,3 +82,13 @@ class AuditEntry(Struct, kw_only=True, omit_defaults=True):
     def _closed(self, outcome: str) -> "AuditEntry":
         seconds = max(0, round((datetime.now(UTC) - self.at).total_seconds(), 4))
         return replace(self, outcome=outcome, seconds=seconds)
+
+
+async def record_in_time(recording: Awaitable[None], deadline: float) -> None:
+    """A slow disk must not hold a write past its budget, nor let it start after that."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(deadline - time.monotonic()):
+            await recording
+    if time.monotonic() >= deadline - _TIMER_SLACK_S:
+        cause = "a write must be on the audit trail first, and that took its whole time budget."
+        raise Refused("not_recorded", cause, "Check the disk, and what else has the trail open.")

@@ -44,7 +44,7 @@ class CommandSpec(Struct, kw_only=True):
         """A command that waits for as long as its caller says gets that time on top."""
         declared = self.arguments.get("properties", {}).get("timeout_s", {})
         wait_s = arguments.get("timeout_s", declared.get("default")) if declared else None
-        extra_s = wait_s if isinstance(wait_s, int | float) and wait_s > 0 else 0
+        extra_s = min(wait_s, MAX_BUDGET_S) if isinstance(wait_s, int | float) and wait_s > 0 else 0
         return float(min((base_s or self.budget_s) + extra_s, MAX_BUDGET_S))
 
     @property

@@ -75,13 +75,17 @@ class Channel(Generic[_Incoming]):
 
     def receive(self, content: bytes, host: str | None) -> _Incoming | None:
         """The message that `content` is or completes. With a `host`, it must name that one."""
-        message = decode(self._decoder, content)
-        if host not in (None, message.host):
-            raise BadPacket(f"it names the host {message.host}, not {host}")
+        message = self._decode(content, host)
         if isinstance(message, ChunkAck):
             self._acknowledged(message)
             return None
         return self._collect(message) if isinstance(message, Chunk) else message
+
+    def _decode(self, content: bytes, host: str | None) -> _Incoming:
+        message = decode(self._decoder, content)
+        if host not in (None, message.host):
+            raise BadPacket(f"it names the host {message.host}, not {host}")
+        return message
 
     def _send_next(self, key: _TransferKey, transfer: _Transfer) -> None:
         index = transfer.sent
@@ -117,6 +121,8 @@ class Channel(Generic[_Incoming]):
         key = (chunk.host, chunk.relay, chunk.id)
         if not 0 <= chunk.index < chunk.count <= _MAX_CHUNKS:
             raise BadPacket(f"chunk {chunk.index} of {chunk.count} is out of range")
+        if len(chunk.content) > CHUNK_BYTES:
+            raise BadPacket(f"its chunk is over the limit of {CHUNK_BYTES} bytes")
         transfer = self._receiving.get(key) or self._begin(self._receiving, key, chunk.count)
         if chunk.count != transfer.count:
             raise BadPacket("its chunks disagree about their number")
@@ -128,7 +134,10 @@ class Channel(Generic[_Incoming]):
         if len(transfer.chunks) < transfer.count:
             return None
         del self._receiving[key]
-        return self.receive(b"".join(transfer.chunks[n] for n in range(chunk.count)), chunk.host)
+        whole = self._decode(b"".join(transfer.chunks[n] for n in range(chunk.count)), chunk.host)
+        if isinstance(whole, Chunk | ChunkAck):
+            raise BadPacket("its chunks hold another chunk")
+        return whole
 
     def _begin(
         self, transfers: dict[_TransferKey, _Transfer], key: _TransferKey, count: int

@@ -82,8 +82,8 @@ def verified_content(packet: bytes, trusted: Keyring) -> bytes:
 def decode(decoder: msgpack.Decoder[_T], content: bytes) -> _T:
     try:
         return decoder.decode(content)
-    except (msgspec.DecodeError, ValueError, RecursionError) as error:
-        raise BadPacket(f"it is malformed or of an unknown type: {error}") from error
+    except (msgspec.DecodeError, ValueError, TypeError, OverflowError, RecursionError) as error:
+        raise BadPacket(f"it is malformed or of an unknown type: {str(error)[:200]}") from error
 
 
 def frame(packet: bytes) -> bytes:

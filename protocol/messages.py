@@ -64,7 +64,7 @@ class Presence(Message, kw_only=True):
 
     boot_id: str
     connection: int
-    """Counts this boot's connections to the broker; pairs the message with its `Gone`."""
+    """Counts this boot's attempts to reach the broker; pairs the message with its `Gone`."""
     sequence: int
     sent_at: Annotated[datetime, Meta(tz=True)]
     heartbeat_s: float

@@ -17,10 +17,10 @@ def parse_moment(argument: str, text: str | None) -> datetime | None:
         return datetime.now(UTC) - timedelta(**{_UNITS[age[2][0]]: int(age[1])})
     try:
         moment = datetime.fromisoformat(text.strip())
-    except ValueError:
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
         raise Refused(
             "bad_argument",
             f"the argument {argument!r} is neither a time nor an age: {text[:50]!r}.",
             "Give an ISO time such as 2026-01-31T18:00:00Z, or an age such as 90s, 15m, 2h or 1d.",
         ) from None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

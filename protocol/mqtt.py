@@ -10,6 +10,8 @@ import secrets
 import socket
 import ssl
 import sys
+import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -17,7 +19,7 @@ from typing import Annotated, Any, Protocol
 
 from msgspec import Meta
 from paho.mqtt.client import Client
-from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
+from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode, MQTTProtocolVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.reasoncodes import ReasonCode
 
@@ -25,6 +27,9 @@ from labhand.protocol.problems import SetupError
 from labhand.protocol.settings import Address, Settings
 
 QOS = 1
+_MAX_UNSENT = 4096
+_MAX_UNHANDLED = 1024
+_RESTART_AFTER_S = 1.0
 
 
 class BrokerSettings(Settings, kw_only=True, frozen=True):
@@ -42,8 +47,30 @@ class BrokerEvents(Protocol):
     def received(self, topic: str, packet: bytes, retained: bool) -> None: ...
 
 
+class _LastingClient(Client):
+    """paho's thread would end, unnoticed and for good, at a packet that it cannot parse."""
+
+    on_fault: Callable[[str], None]
+    closing = False
+
+    def loop_forever(self, *arguments: Any, **options: Any) -> MQTTErrorCode:
+        while not self.closing:
+            try:
+                return super().loop_forever(*arguments, **options)
+            except Exception as error:
+                self.on_fault(f"the connection failed with {error!r}")
+                time.sleep(_RESTART_AFTER_S)
+                self.connect_async(self.host, self.port, self.keepalive)
+        return MQTTErrorCode.MQTT_ERR_CONN_LOST
+
+    def disconnect(self, *arguments: Any, **options: Any) -> MQTTErrorCode:
+        self.closing = True
+        return super().disconnect(*arguments, **options)
+
+
 def new_client(settings: BrokerSettings, events: BrokerEvents) -> Client:
     loop = asyncio.get_running_loop()
+    room = threading.Semaphore(_MAX_UNHANDLED)
 
     def hand_over(event: Callable[..., None], *details: Any) -> None:
         with suppress(RuntimeError):  # The loop has closed.
@@ -55,8 +82,18 @@ def new_client(settings: BrokerSettings, events: BrokerEvents) -> Client:
         else:
             hand_over(events.connected)
 
+    def deliver(topic: str, packet: bytes, retained: bool) -> None:
+        room.release()
+        events.received(topic, packet, retained)
+
+    def on_message(_client: Client, _data: Any, message: Any) -> None:
+        details = message.topic, message.payload, bool(message.retain)
+        # While this waits, a flood stays in the broker's queue and not in our memory.
+        if room.acquire(timeout=settings.keepalive_s):
+            hand_over(deliver, *details)
+
     # A broker evicts a client when another takes its id, so the id must not be guessable.
-    client = Client(
+    client = _LastingClient(
         CallbackAPIVersion.VERSION2,
         client_id=f"labhand-{secrets.token_hex(7)}",
         protocol=MQTTProtocolVersion.MQTTv5,
@@ -64,13 +101,12 @@ def new_client(settings: BrokerSettings, events: BrokerEvents) -> Client:
     )
     client.tls_set_context(_tls_context(settings))
     client.reconnect_delay_set(1, 5)
-    client.max_queued_messages_set(4096)
+    client.max_queued_messages_set(_MAX_UNSENT)
     client.on_connect = on_connect
     client.on_connect_fail = lambda *_: hand_over(events.disconnected, _current_failure())
     client.on_disconnect = lambda *_: hand_over(events.disconnected, "the connection was closed")
-    client.on_message = lambda _client, _data, message: hand_over(
-        events.received, message.topic, message.payload, bool(message.retain)
-    )
+    client.on_fault = lambda why: hand_over(events.disconnected, why)
+    client.on_message = on_message
     client.on_socket_open = _send_without_delay
     client.connect_async(settings.address.host, settings.address.port, settings.keepalive_s)
     return client

@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from labhand.protocol.problems import Problem
 
 ANSWERED = "answered"
+_EARLIEST, _LATEST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 
 _LIMITS_BY_OUTCOME = {
     "refused": "Nothing was asked, so this says nothing about the device.",
@@ -21,6 +22,8 @@ def utc_now() -> datetime:
 
 
 def utc_text(moment: datetime) -> str:
+    # A peer's time in the first or last day of the calendar may have no UTC form.
+    moment = min(max(moment, _EARLIEST), _LATEST) if moment.tzinfo else moment
     return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 

@@ -35,6 +35,8 @@ class Address:
             raise ValueError(f"{text[:100]!r} is not an address such as 127.0.0.1:5555")
         self.host: str = match[1] or match[2]
         self.port = port
+        if not all(0 < len(label) < 64 for label in self.host.removesuffix(".").split(".")):
+            raise ValueError(f"{text[:100]!r} has an empty or overlong part in its name")
 
     def with_port(self, port: int) -> "Address":
         return Address(str(self).rpartition(":")[0], port)
@@ -57,6 +59,8 @@ def load_text(path: Path, parse: Callable[[str], _T]) -> _T:
         raise SetupError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     except UnicodeDecodeError as error:
         raise SetupError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except RecursionError as error:
+        raise SetupError(f"{path} is nested too deeply. Correct or restore it.") from error
     except (ValueError, msgspec.DecodeError) as error:
         raise SetupError(f"Cannot use {path}: {error}. Correct or restore the file.") from error
 
@@ -69,13 +73,22 @@ def load_settings(path: Path, kind: type[_T]) -> _T:
         if not isinstance(value, str):
             raise TypeError("Expected text in quotes")
         if issubclass(wanted, Path):
-            return path.absolute().parent / Path(value).expanduser()
+            return path.absolute().parent / _expanded(value)
         return wanted(value)
 
     try:
         return msgspec.convert(table, kind, dec_hook=convert)
     except msgspec.ValidationError as error:
         raise SetupError(f"{path}: {_explain(str(error), kind)}") from error
+
+
+def _expanded(text: str) -> Path:
+    if "\0" in text:
+        raise ValueError("A path cannot hold a NUL")
+    try:
+        return Path(text).expanduser()
+    except RuntimeError:
+        raise ValueError(f"The account in {text[:100]!r} has no home folder here") from None
 
 
 def _explain(complaint: str, kind: type) -> str:

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from labhand.protocol.messages import CONTROL_PREFIX
 from labhand.protocol.moments import parse_moment
@@ -29,7 +29,7 @@ class Upload(Struct):
 
     format: int
     serial: str
-    taken_ms: int
+    taken_ms: Annotated[int, Meta(ge=0, le=10**14)]
     answers: dict[str, StoredAnswer]
 
 

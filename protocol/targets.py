@@ -45,7 +45,7 @@ class Target(Struct, kw_only=True, omit_defaults=True):
     """The people who would notice if the agent restarted."""
     reservation: Reservation | None = None
     snapshot_at: Annotated[datetime, Meta(tz=True)] | None = None
-    last_contact: datetime | None = None
+    last_contact: Annotated[datetime, Meta(tz=True)] | None = None
     next_step: str | None = None
     """What a person must do before it can answer."""
 

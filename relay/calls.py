@@ -6,7 +6,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
-from labhand.protocol.audit import AuditEntry
+import msgspec
+
+from labhand.protocol.audit import AuditEntry, record_in_time
 from labhand.protocol.channel import new_id
 from labhand.protocol.messages import (
     NEEDS_CONFIRMATION,
@@ -14,7 +16,8 @@ from labhand.protocol.messages import (
     Confirmation,
     confirmation_question,
 )
-from labhand.protocol.problems import NoAnswer, Problem, Refused
+from labhand.protocol.nesting import TOO_DEEP, is_too_deep
+from labhand.protocol.problems import Failed, NoAnswer, Problem, Refused
 from labhand.protocol.results import Attachment, Result, Source
 from labhand.protocol.selectors import Selector
 from labhand.protocol.stored import Freshness, from_ms, mark_as_stored, question_key, snapshot_hint
@@ -69,6 +72,8 @@ class Router:
         self._pages = fan_out.Pages()
 
     async def forward(self, call: Call, tool: Tool, view: View) -> Ending:
+        if is_too_deep(call.arguments):
+            raise Refused("bad_argument", f"the arguments are {TOO_DEEP}.", "Flatten them.")
         arguments = dict(call.arguments)
         question = Question(
             id=call.entry.request_id or new_id(),
@@ -89,7 +94,9 @@ class Router:
         question = replace(question, on_progress=call.on_progress)
         if not question.writes:
             return await self._ask(host, target, question)
-        await self._audit.record_first(call.entry)
+        deadline = time.monotonic() + question.budget_s
+        await record_in_time(self._audit.record_first(call.entry), deadline)
+        question = replace(question, budget_s=deadline - time.monotonic())
         return await self._write(call, host, target, question)
 
     async def _write(
@@ -146,7 +153,7 @@ class Router:
             return await self._from_shelf(host, target, question, away.with_traceback(None))
         # The signature proves the host; its own word for it would not.
         reply.result.source.host = host.name
-        return reply.result, reply.attachments
+        return _readable(reply.result), reply.attachments
 
     async def _from_shelf(
         self, host: Host, target: Target, question: Question, away: NoAnswer
@@ -166,4 +173,16 @@ class Router:
         stored.result.source.host = host.name
         mark_as_stored(stored.result, from_ms(upload.taken_ms))
         stored.result.cannot_prove.append(away.cause)
-        return stored.result, stored.attachments
+        return _readable(stored.result), stored.attachments
+
+
+def _readable(result: Result) -> Result:
+    """The wire can carry data that JSON cannot."""
+    try:
+        if is_too_deep(result.data):
+            raise ValueError(f"it is {TOO_DEEP}")
+        msgspec.json.encode(result.data)
+    except (TypeError, ValueError, msgspec.EncodeError) as error:
+        cause = f"The answer of {result.source.host} cannot be passed on: {error}."
+        raise Failed("unreadable", cause, "Report it to the command's author.") from error
+    return result

@@ -1,6 +1,7 @@
 """Requests in flight: each goes out with an expiry on its host's clock, and gets one ending."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -59,6 +60,7 @@ class _Pending:
     expected: type
     response: asyncio.Future[Any]
     on_progress: OnProgress | None
+    sent_at: float = field(default_factory=time.monotonic)
 
 
 class Exchange:
@@ -93,7 +95,7 @@ class Exchange:
         if isinstance(message, Progress) and pending.on_progress:
             pending.on_progress(message.done, message.total, message.note)
         elif isinstance(message, Pong | Reply) and isinstance(message, pending.expected):
-            self._clocks[message.host] = _Clock(message.boot_id, message.clock - time.monotonic())
+            self._read_clock(message, pending.sent_at)
             pending.response.set_result(message)
         return True
 
@@ -102,6 +104,20 @@ class Exchange:
         for (asked, _), pending in self._pending.items():
             if host in (None, asked) and not pending.response.done():
                 pending.response.set_exception(NoAnswer(why.code, why.cause, why.next_step))
+
+    def _read_clock(self, message: Pong | Reply, asked_at: float) -> None:
+        """An answer that was held up would cut the next call's time short by as much.
+
+        So an earlier reading stays while this round trip bears it out.
+        """
+        now, known = time.monotonic(), self._clocks.get(message.host)
+        if not (
+            known
+            and known.boot_id == message.boot_id
+            and now - known.read_at < _CLOCK_GOOD_FOR_S
+            and message.clock - now <= known.offset <= message.clock - asked_at
+        ):
+            self._clocks[message.host] = _Clock(message.boot_id, message.clock - now)
 
     def _knows_clock(self, host: Host) -> bool:
         clock = self._clocks.get(host.name)
@@ -132,7 +148,7 @@ class Exchange:
             return await self._round_trip(request, Reply, timeout_s, question.on_progress)
         except NoAnswer as silence:
             if question.writes:
-                raise may_have_run(question.command, silence) from silence
+                raise _unaccounted_for(question.command, silence, deadline) from silence
             raise
         except asyncio.CancelledError:
             self.link.send(Cancel(host=host, relay=self.relay_id, id=request.id))
@@ -164,3 +180,12 @@ class Exchange:
             ) from None
         finally:
             del self._pending[key]
+
+
+def _unaccounted_for(command: str, silence: NoAnswer, deadline: float) -> NoAnswer:
+    """A call that ends early leaves its request good, and a link that mends may deliver it."""
+    problem = may_have_run(command, silence)
+    if (left_s := math.ceil(deadline - time.monotonic())) <= 0:
+        return problem
+    next_step = f"It can still run in the next {left_s} s. {problem.next_step}"
+    return NoAnswer(problem.code, problem.cause, next_step)

@@ -50,8 +50,8 @@ async def connect_after_pairing(server: AdbServer, paired_at: Address) -> Addres
     services = await _ask(server, "host:mdns:services")
     announced = rf"_adb-tls-connect\._tcp\S*\s+{re.escape(paired_at.host)}:([0-9]+)"
     for port in [*re.findall(announced, services), paired_at.port, DEFAULT_PORT]:
-        address = paired_at.with_port(int(port))
-        with suppress(NoAnswer):
+        with suppress(NoAnswer, ValueError):
+            address = paired_at.with_port(int(port))
             await connect(server, address)
             return address
     raise NoAnswer(

@@ -55,7 +55,7 @@ class AdbServer:
             try:
                 await connection.request(service)
                 return await connection.read_text()
-            except (EOFError, ConnectionError) as error:
+            except (EOFError, OSError) as error:
                 raise self.unreachable() from error
 
     def unreachable(self) -> NoAnswer:

@@ -14,6 +14,8 @@ _ADB_STATES = (
     "device|offline|unauthorized|no permissions|authorizing|connecting|bootloader|recovery|rescue"
     "|sideload|host|detached|unknown"
 )
+# Serial and state come first, and matching takes quadratic time.
+_LONGEST_ENTRY = 500
 # With a tab the serial may hold spaces, as in "(no serial number)", and any state is taken.
 _ENTRY = re.compile(
     rf"(?P<serial>.+?)(?:\t| +(?=(?:{_ADB_STATES})(?: |$)))(?P<state>no permissions|[a-z]+)\b.*"
@@ -50,7 +52,7 @@ def parse_device_list(listing: str) -> dict[str, str]:
     """The state of each serial, from the short or the long form of the server's list."""
     states = {}
     for line in filter(str.strip, listing.splitlines()):
-        entry = _ENTRY.fullmatch(line)
+        entry = _ENTRY.fullmatch(line[:_LONGEST_ENTRY])
         if entry is None:
             raise Failed(
                 "unreadable",

@@ -9,14 +9,23 @@ from pathlib import Path
 from labhand.agent.adb import launcher, states
 from labhand.agent.adb.box import Box
 from labhand.agent.adb.server import AdbRefusal, AdbServer
-from labhand.protocol.problems import NoAnswer, Problem
+from labhand.protocol.problems import NoAnswer, Problem, SetupError
 from labhand.protocol.settings import Address
 
 _FIRST_RETRY_S = 0.1
 _LONGEST_RETRY_S = 3.0
 _FIRST_LIST_TIMEOUT_S = 3.0
+_QUIET_S = 20.0
 
 log = logging.getLogger(__name__)
+
+
+def _own_server() -> Address:
+    port = os.environ.get("ANDROID_ADB_SERVER_PORT", "").strip() or "5037"
+    try:
+        return Address(f"127.0.0.1:{port}")
+    except ValueError:
+        raise SetupError(f"ANDROID_ADB_SERVER_PORT is {port[:20]!r}. Set it to a port.") from None
 
 
 class Tracker:
@@ -25,8 +34,7 @@ class Tracker:
     def __init__(
         self, address: Address | None, state_dir: Path, changed: Callable[[], None]
     ) -> None:
-        port = os.environ.get("ANDROID_ADB_SERVER_PORT", "")
-        self.server = AdbServer(address or Address("127.0.0.1", int(port or 5037)))
+        self.server = AdbServer(address or _own_server())
         self.boxes: dict[str, Box] = {}
         self.problem: Problem | None = self.server.unreachable()
         self.first_look = asyncio.Event()
@@ -57,16 +65,24 @@ class Tracker:
             await self._follow()
 
     async def _follow(self) -> None:
-        async with self.server.connect() as connection:
+        """A dead connection looks like a list that does not change, so a quiet one is replaced."""
+        while True:
+            heard = False
+            patience = asyncio.timeout(_FIRST_LIST_TIMEOUT_S if self.problem else _QUIET_S)
             try:
-                async with asyncio.timeout(_FIRST_LIST_TIMEOUT_S):
+                async with patience, self.server.connect() as connection:
                     await connection.request("host:track-devices")
-                    listing = await connection.read_text()
-                while True:
-                    self._update(states.parse_device_list(listing), None)
-                    listing = await connection.read_text()
+                    while True:
+                        self._listed(states.parse_device_list(await connection.read_text()))
+                        heard = True
+                        patience.reschedule(asyncio.get_running_loop().time() + _QUIET_S)
             except (EOFError, OSError, AdbRefusal) as error:
-                raise self.server.unreachable() from error
+                if not (heard and patience.expired()):
+                    raise self.server.unreachable() from error
+
+    def _listed(self, listed: dict[str, str]) -> None:
+        if self.problem or listed != {name: box.listed_state for name, box in self.boxes.items()}:
+            self._update(listed, None)
 
     def _lost(self, problem: Problem) -> None:
         if str(problem) != str(self.problem) or not self.first_look.is_set():

@@ -6,6 +6,8 @@ from labhand.protocol.catalog import MAX_BUDGET_S
 from labhand.protocol.messages import STALE_REQUEST, Request
 from labhand.protocol.problems import Refused
 
+MAX_REMEMBERED = 500_000
+
 
 class Repeated(Refused):
     pass
@@ -35,6 +37,9 @@ class Admission:
             raise _stale("the agent has restarted since the request was made.")
         if not now < request.expires <= now + MAX_BUDGET_S:
             raise _stale("the request arrived outside the time that it was good for.")
+        if len(self._seen) >= MAX_REMEMBERED:
+            cause = f"{self._host} has had {MAX_REMEMBERED} requests that have yet to expire."
+            raise Refused("busy", cause, "Ask again in a minute.")
         self._seen.add(request.id)
         heapq.heappush(self._by_expiry, (request.expires, request.id))
 

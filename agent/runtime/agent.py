@@ -74,7 +74,7 @@ class Agent:
         return self._dispatcher.offer.catalog
 
     async def run(self, *, until_idle: bool = False) -> None:
-        """Until SIGTERM or Ctrl-C; with `until_idle`, also until the last local client has gone."""
+        """Until SIGTERM or Ctrl-C; with `until_idle`, also until no client or person is left."""
         loop = asyncio.get_running_loop()
         loop.add_signal_handler(signal.SIGTERM, self._stop.set)
         loop.add_signal_handler(signal.SIGINT, self._stop.set)
@@ -141,7 +141,10 @@ class Agent:
         return BrokerLink(broker, key, lambda: self._relay_keys, self._dispatcher, self._announcer)
 
     def _stop_if_idle(self) -> None:
-        if not self._local.clients:
+        # From now on, a person who leaves a console may be the last to go.
+        self._announcer.listeners.add(self._stop_if_idle)
+        attended = any(target.attached for target in self._providers.targets())
+        if not self._local.clients and not attended:
             self._stop.set()
 
 

@@ -2,19 +2,25 @@
 
 import asyncio
 import itertools
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 
 from msgspec import Raw, msgpack
+from msgspec.structs import replace
 
 from labhand.agent.runtime.dispatch import Dispatcher
 from labhand.agent.runtime.providers import Providers
-from labhand.protocol.catalog import catalog_hash
+from labhand.protocol.catalog import Catalog, catalog_hash
+from labhand.protocol.envelope import MAX_EXPANDED_BYTES, MAX_PACKET_BYTES
 from labhand.protocol.messages import Manifest, Presence
 from labhand.protocol.results import utc_now
 from labhand.protocol.version import RELEASE
 
 HEARTBEAT_S = 30.0
+# For the envelope, and the message around a catalog.
+_MARGIN_BYTES = 2000
 
 
 class Announcer:
@@ -30,7 +36,8 @@ class Announcer:
     async def run(self) -> None:
         while True:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._changed.wait(), HEARTBEAT_S)
+                async with asyncio.timeout(HEARTBEAT_S):
+                    await self._changed.wait()
             self._changed.clear()
             for listener in list(self.listeners):
                 listener()
@@ -38,7 +45,7 @@ class Announcer:
     def news(self, announced_hash: str | None, connection: int) -> tuple[Manifest | None, Presence]:
         """The presence, and the manifest too if the link has not yet carried the current one."""
         host, boot_id = self._dispatcher.host, self._dispatcher.boot_id
-        catalog = msgpack.encode(self._dispatcher.offer.catalog)
+        catalog, left_out = _fitted_catalog(self._dispatcher.offer.catalog)
         presence = Presence(
             host=host,
             boot_id=boot_id,
@@ -51,6 +58,37 @@ class Announcer:
             targets=self._providers.targets(),
             notices=[notice for provider in self._providers for notice in provider.notices()],
         )
+        presence.notices += left_out
+        _fit_targets(presence)
         if presence.catalog_hash == announced_hash:
             return None, presence
         return Manifest(host=host, boot_id=boot_id, catalog=Raw(catalog)), presence
+
+
+def _fitted_catalog(catalog: Catalog) -> tuple[bytes, list[str]]:
+    """An announcement is one packet. The longest commands give way, and a notice names each."""
+    notices = []
+    while not _fits(encoded := msgpack.encode(catalog)) and catalog.commands:
+        longest = max(catalog.commands, key=lambda spec: len(msgpack.encode(spec)))
+        catalog = replace(catalog, commands=[s for s in catalog.commands if s is not longest])
+        notices.append(f"{longest.name} is not listed: its texts and schemas are too long.")
+    return encoded, notices
+
+
+def _fit_targets(presence: Presence) -> None:
+    total = len(presence.targets)
+    while not _fits(msgpack.encode(presence)) and presence.targets:
+        presence.targets = presence.targets[: len(presence.targets) * 3 // 4]
+    if len(presence.targets) < total:
+        presence.notices.append(
+            f"Only {len(presence.targets)} of {total} boxes and consoles fit in this host's list. "
+            "Shorten their labels, or share them among several agents."
+        )
+
+
+@lru_cache(maxsize=4)
+def _fits(encoded: bytes) -> bool:
+    room = MAX_PACKET_BYTES - _MARGIN_BYTES
+    return len(encoded) <= room or (
+        len(encoded) <= MAX_EXPANDED_BYTES - _MARGIN_BYTES and len(zlib.compress(encoded)) <= room
+    )

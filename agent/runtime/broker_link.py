@@ -45,7 +45,7 @@ class BrokerLink:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        self._leave_will()
+        self._client.on_pre_connect = lambda *_: self._leave_will()
         self._announcer.listeners.add(self._announce)
         self._client.loop_start()
         try:
@@ -59,11 +59,9 @@ class BrokerLink:
     def connected(self) -> None:
         log.info("Connected to the broker at %s.", self._settings.address)
         self.trouble = None
-        self._connection += 1
         self._announced_hash = None
         self._client.subscribe(topics.inbox(self._host), mqtt.QOS)
         self._announce()
-        self._leave_will()
 
     def disconnected(self, why: str) -> None:
         if why != self.trouble and self._announce in self._announcer.listeners:
@@ -89,11 +87,14 @@ class BrokerLink:
         presence.certificate_expires = self._certificate_expires
         for topic, message in ((topics.manifest, manifest), (topics.presence, presence)):
             if message is not None:
-                self._client.publish(topic(self._host), self._seal(message), mqtt.QOS, retain=True)
+                sent = self._client.publish(topic(self._host), self._seal(message), mqtt.QOS, True)
+                if sent.rc:
+                    self._announced_hash = None
 
     def _leave_will(self) -> None:
-        """For the next connection: a will is fixed when the client connects."""
-        gone = Gone(host=self._host, boot_id=self._boot_id, connection=self._connection + 1)
+        """On paho's thread, before each attempt: the broker may accept one that we see fail."""
+        self._connection += 1
+        gone = Gone(host=self._host, boot_id=self._boot_id, connection=self._connection)
         self._client.will_set(topics.gone(self._host), self._seal(gone), mqtt.QOS, retain=True)
 
     def _seal(self, message: Announcement) -> bytes:

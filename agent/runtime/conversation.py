@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Callable, Sequence
-from functools import partial
 
 from labhand.agent.runtime.dispatch import Dispatcher
 from labhand.protocol.audit import AuditEntry
@@ -22,7 +21,12 @@ from labhand.protocol.messages import (
     ToAgent,
 )
 from labhand.protocol.problems import Failed
-from labhand.protocol.results import Attachment, Result, utc_now
+from labhand.protocol.results import Attachment, Result, Source, utc_now
+
+# A command that reports from a tight loop must not crowd answers off the link.
+_PROGRESS_AT_ONCE = 100
+_PROGRESS_PER_S = 20
+_LONGEST_NOTE = 1000
 
 
 class Conversation:
@@ -77,20 +81,29 @@ class Conversation:
         await asyncio.gather(*self._calls, return_exceptions=True)
 
     async def _answer(self, request: Request) -> None:
-        report = partial(self._report, request)
+        began, reported = time.monotonic(), 0
+
+        def report(done: float, total: float | None, note: str | None) -> None:
+            nonlocal reported
+            if reported < _PROGRESS_AT_ONCE + _PROGRESS_PER_S * (time.monotonic() - began):
+                reported += 1
+                self._report(request, done, total, note)
+
         ending = await self._dispatcher.answer(request, report, local=self._local)
         if ending is None:
             return
         result, attachments = ending
         try:
             self._reply(request, result, attachments)
-        except (MessageTooLarge, TypeError, ValueError, OverflowError) as error:
+        except (MessageTooLarge, TypeError, ValueError, OverflowError, RecursionError) as error:
             problem = Failed(
                 "unsendable_answer",
-                f"The answer of {request.command} cannot be sent: {error}.",
+                f"The answer of {request.command[:50]} cannot be sent: {error}.",
                 "Ask a narrower question.",
             )
-            self._reply(request, Result.from_problem(problem, result.source), ())
+            # What made the answer unsendable may be in its source.
+            source = Source(host=self._dispatcher.host)
+            self._reply(request, Result.from_problem(problem, source), ())
 
     def _report(self, request: Request, done: float, total: float | None, note: str | None) -> None:
         self._channel.send(
@@ -100,7 +113,7 @@ class Conversation:
                 id=request.id,
                 done=done,
                 total=total,
-                note=note and str(note),
+                note=note and str(note)[:_LONGEST_NOTE],
             )
         )
 

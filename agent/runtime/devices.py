@@ -1,7 +1,6 @@
 """This host's Android boxes: those that adb lists, and those that people have named."""
 
 import asyncio
-import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -70,11 +69,11 @@ class Devices(Provider):
         return box_controls(self)
 
     async def until(self, condition: Callable[[], bool], timeout_s: float) -> None:
-        deadline = time.monotonic() + timeout_s
         with suppress(TimeoutError):
-            while not condition():
-                self._reviewed.clear()
-                await asyncio.wait_for(self._reviewed.wait(), deadline - time.monotonic())
+            async with asyncio.timeout(timeout_s):
+                while not condition():
+                    self._reviewed.clear()
+                    await self._reviewed.wait()
 
     def is_known(self, serial: str) -> bool:
         """Whether it is listed, and if it seems ready, has shown that it is."""

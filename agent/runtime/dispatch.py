@@ -8,14 +8,15 @@ from labhand.agent.runtime.admission import Admission, Repeated
 from labhand.agent.runtime.grants import Authoriser
 from labhand.agent.runtime.providers import Ending, Open, Providers
 from labhand.agent.runtime.registry import Offer
-from labhand.agent.runtime.running import run_command
+from labhand.agent.runtime.running import as_problem, run_command
 from labhand.agent.runtime.snapshots import Snapshots
 from labhand.agent.sdk import Host
 from labhand.agent.sdk.call import Call
 from labhand.agent.sdk.definition import Command
 from labhand.agent.store.audit_log import AuditLog
-from labhand.protocol.audit import AuditEntry
+from labhand.protocol.audit import AuditEntry, record_in_time
 from labhand.protocol.messages import CONTROL_PREFIX, Request
+from labhand.protocol.nesting import TOO_DEEP, is_too_deep
 from labhand.protocol.problems import NoAnswer, Problem, Refused
 from labhand.protocol.results import Result, Source
 from labhand.protocol.stored import NEXT_SNAPSHOT, Freshness
@@ -57,7 +58,8 @@ class Dispatcher:
         self._in_flight += 1
         try:
             result, attachments = await self._answer(request, report, local, source, entry)
-        except Problem as problem:
+        except Exception as error:
+            problem = as_problem(request.command[:50], request.id, error, out_of_time=False)
             result, attachments = self._unanswered(problem, source), []
             if isinstance(problem, Repeated):
                 self.audit.record(entry.ended(result))
@@ -80,6 +82,8 @@ class Dispatcher:
             raise Refused("busy", cause, "Ask again in a few seconds.")
         command = self._find(request.command, local)
         entry.writes = command.spec.writes
+        if is_too_deep(request.arguments):
+            raise Refused("bad_argument", f"the arguments are {TOO_DEEP}.", "Flatten them.")
         given = dict(request.arguments)
         freshness = Freshness.take_from(given) if command.spec.has_snapshots else None
         arguments = command.arguments.check(given, self.host)
@@ -92,7 +96,7 @@ class Dispatcher:
             self._authoriser.authorise(self.offer.grants, request, target)
             self._providers.guard_write(call)
             entry.confirmed_by = request.confirmation.by if request.confirmation else None
-            await self.audit.record_first(entry)
+            await record_in_time(self.audit.record_first(entry), deadline)
 
         async def run(open_target: Open) -> Ending:
             return await run_command(command, open_target, call, arguments, source, request.expires)

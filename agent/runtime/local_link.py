@@ -1,6 +1,7 @@
 """The agent's Unix socket, for relays and people on the same machine."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
@@ -17,6 +18,9 @@ from labhand.protocol.keys import Keyring
 from labhand.protocol.problems import SetupError
 
 _MAX_UNREAD_BYTES = 64 * 1024 * 1024
+MAX_CLIENTS = 256
+
+log = logging.getLogger(__name__)
 
 
 class LocalLink:
@@ -48,6 +52,11 @@ class LocalLink:
                 await conversation.close()
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        if len(self.clients) >= MAX_CLIENTS:
+            # Descriptors must be left for adb, the consoles and the broker.
+            log.warning("Turned a client away: %d are connected already.", MAX_CLIENTS)
+            writer.close()
+            return
         announced_hash: str | None = None
 
         def write(packet: bytes) -> None:
@@ -78,7 +87,8 @@ class LocalLink:
             conversation.turn_away(reason)
         finally:
             self._announcer.listeners.discard(announce)
-            writer.close()
+            # Closing would wait, for ever, for a client that does not read.
+            writer.transport.abort()
             await conversation.close()
             del self.clients[writer]
             self.on_client_gone()

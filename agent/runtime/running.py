@@ -41,7 +41,7 @@ async def run_command(
         )
     except Exception as error:
         raise _truthful(
-            command, call, _as_problem(command, call.id, error, budget.expired())
+            command, call, as_problem(command.spec.name, call.id, error, budget.expired())
         ) from None
     return result, list(answer.attachments)
 
@@ -57,10 +57,7 @@ def _truthful(command: Command, call: Call, problem: Problem) -> Problem:
     return problem
 
 
-def _as_problem(
-    command: Command, request_id: str, error: BaseException, out_of_time: bool
-) -> Problem:
-    name = command.spec.name
+def as_problem(name: str, request_id: str, error: BaseException, out_of_time: bool) -> Problem:
     while isinstance(error, ExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, Problem):

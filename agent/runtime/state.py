@@ -46,8 +46,9 @@ def locked(state_dir: Path) -> Iterator[None]:
                 f"Another agent (process {lock.read().strip()}) already uses {state_dir}. "
                 "Stop it, or give this one a different state_dir."
             ) from None
-        lock.truncate(0)
-        print(os.getpid(), file=lock, flush=True)
+        with suppress(OSError):  # It only serves the message above, and the disk may be full.
+            lock.truncate(0)
+            os.write(lock.fileno(), b"%d\n" % os.getpid())
         yield
 
 
@@ -113,6 +114,11 @@ def write_atomically(path: Path, content: bytes) -> None:
         file.flush()
         os.fsync(file.fileno())
     draft.replace(path)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
 
 
 def _unusable(state_dir: Path, error: OSError) -> SetupError:

@@ -38,6 +38,7 @@ _MAX_WAITING = 10_000
 _PRUNE_EVERY_S = 60.0
 _MOST_ITEMS = 50
 _LONGEST_TEXT = 4000
+_NAMES = ("caller", "on_behalf_of", "via", "confirmed_by", "host", "alias", "outcome", "code")
 _SECRET_ARGUMENT = re.compile(
     r"passw|passphrase|secret|token|credential|api_?key|^pair$|^pin$", re.I
 )
@@ -67,6 +68,7 @@ class AuditLog:
         self._batching: asyncio.Task[None] | None = None
         self._pruned_at: float | None = None
         self._lost = 0
+        self._failing = False
 
     async def record_first(self, entry: AuditEntry) -> None:
         """Returns once the entry is on disk. Raises `Refused` if it cannot be."""
@@ -125,9 +127,13 @@ class AuditLog:
         return await self._database.run(lambda db: db.execute(query, values).fetchall())
 
     async def _store_soon(self) -> None:
-        await asyncio.sleep(_BATCH_S)
-        self._batching = None
-        await self._store_waiting()
+        """One batch at a time, so that behind a stuck disk entries wait where they are capped."""
+        try:
+            while self._waiting:
+                await asyncio.sleep(_BATCH_S)
+                await self._store_waiting()
+        finally:
+            self._batching = None
 
     async def _store_waiting(self) -> None:
         with suppress(StoreError):
@@ -135,15 +141,21 @@ class AuditLog:
                 await self._store()
 
     async def _store(self, *more: AuditEntry) -> None:
+        """The batch holds others' entries, so it outlives a caller that is cancelled."""
+        await asyncio.shield(self._store_batch(*more))
+
+    async def _store_batch(self, *more: AuditEntry) -> None:
         waiting, self._waiting = self._waiting, []
         lost, self._lost = self._lost, 0
         gap = [AuditEntry.turned_away("entries_lost", f"{lost} entries were not recorded.")]
         entries = [*(gap if lost else []), *waiting, *more]
         try:
-            await asyncio.shield(self._database.run(lambda db: self._insert(db, entries)))
+            await self._database.run(lambda db: self._insert(db, entries))
+            self._failing = False
         except StoreError as error:
-            if not lost:
+            if not self._failing:
                 log.error("The audit trail cannot be written. %s", error)
+            self._failing = True
             # How a write ended is worth keeping for when the disk has room again.
             kept = [entry for entry in waiting if _acted(entry)]
             self._waiting[:0] = kept
@@ -172,9 +184,9 @@ def _log(entry: AuditEntry) -> None:
     level = logging.DEBUG if entry.outcome == ANSWERED and not entry.writes else logging.INFO
     if log.isEnabledFor(level):
         names = ("request_id", "caller", "on_behalf_of", "host", "outcome", "code", "seconds")
-        fields = {name: getattr(entry, name) for name in names}
+        fields = {name: _masked(getattr(entry, name)) for name in names}
         fields |= {"tool": entry.command[:100], "target": entry.target and entry.target[:200]}
-        log.log(level, "call" if entry.command else entry.detail, extra={"fields": fields})
+        log.log(level, "call" if entry.command else _masked(entry.detail), extra={"fields": fields})
 
 
 def _acted(entry: AuditEntry) -> bool:
@@ -197,6 +209,7 @@ def _stored(entry: AuditEntry) -> str:
         arguments=_masked(entry.arguments),
         ran=_masked(entry.ran),
         detail=_masked(entry.detail),
+        **{name: _bounded(text, 300) for name in _NAMES if (text := getattr(entry, name))},
     )
     return msgspec.json.encode(masked).decode()
 
@@ -214,6 +227,11 @@ def _masked(value: Any, depth: int = 0) -> Any:
         more = [f"… and {len(value) - _MOST_ITEMS} more"] if len(value) > _MOST_ITEMS else []
         return [_masked(item, depth + 1) for item in value[:_MOST_ITEMS]] + more
     if isinstance(value, str):
-        text = mask_secrets(clip(value, _LONGEST_TEXT))
-        return text.encode(errors="backslashreplace").decode()
-    return value if value is None or isinstance(value, int | float) else "…"
+        return mask_secrets(_bounded(value, _LONGEST_TEXT))
+    is_small_number = isinstance(value, int) and value.bit_length() <= 64
+    return value if value is None or is_small_number or isinstance(value, float) else "…"
+
+
+def _bounded(text: str, longest: int) -> str:
+    """One text that cannot be encoded would cost the whole batch."""
+    return clip(text, longest).encode(errors="backslashreplace").decode()

@@ -19,7 +19,8 @@ from labhand.protocol.stored import from_ms, to_ms
 
 _HEADER = "# labhand device log, format 1\n"
 _GAP = "# gap: "
-_CLOCK = re.compile(r"^# booted (-?\d+), clock ahead (-?\d+)$", re.MULTILINE)
+_CLOCK = re.compile(r"^# booted (-?\d{1,18}), clock ahead (-?\d{1,18})$", re.MULTILINE)
+_STAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z ", re.ASCII)
 _STAMP_LENGTH = len("2026-01-01T00:00:00.000Z")
 _FILES_UNDER_THE_CAP = 16
 
@@ -43,7 +44,7 @@ class DeviceLog:
         self._clock_written: str | None = None
 
     def files(self) -> list[Path]:
-        return sorted(self._folder.glob("[0-9]*.log"))
+        return sorted(self._folder.glob("[0-9]" * 9 + ".log"))
 
     def append(self, lines: Sequence[str], booted_ms: int, ahead_ms: int, max_bytes: float) -> None:
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -67,9 +68,9 @@ class DeviceLog:
 
     def position(self) -> Position | None:
         for path in reversed(self.files()):
+            os.truncate(path, path.read_bytes().rfind(b"\n") + 1)  # A crash may leave half a line.
             text = read_whole_lines(path)
-            os.truncate(path, len(text.encode()))  # A crash may have left half a line.
-            stamps = [line[:_STAMP_LENGTH] for line in text.split("\n") if line[:1].isdigit()]
+            stamps = [line[:_STAMP_LENGTH] for line in text.split("\n") if _is_entry(line)]
             if stamps and (clocks := _CLOCK.findall(text)):
                 last = max(stamps)
                 booted, ahead = map(int, clocks[-1])
@@ -106,10 +107,18 @@ def as_logcat(path: Path, latest_ms: int, ahead_ms: int) -> tuple[bytes, list[st
     for line in read_whole_lines(path).split("\n"):
         if line.startswith(_GAP) and line.removeprefix(_GAP) <= latest:
             gaps.append(line.removeprefix(_GAP))
-        elif line[:1].isdigit() and line[:_STAMP_LENGTH] <= latest:
+        elif _is_entry(line) and line[:_STAMP_LENGTH] <= latest:
             second = _epoch(line[:19]) + ahead_ms // 1000
             printed.append(f"{second}{line[19:23]}{line[_STAMP_LENGTH:]}\n")
     return "".join(printed).encode(), gaps
+
+
+def _is_entry(line: str) -> bool:
+    """A power cut can leave anything in a file."""
+    try:
+        return bool(_STAMP.match(line)) and _epoch(line[:19]) >= 0
+    except ValueError:
+        return False
 
 
 @lru_cache(maxsize=16)

@@ -37,7 +37,7 @@ class Oidc:
                 leeway=_LEEWAY_S,
                 options={"require": ["exp", "iss", "aud", "sub"]},
             )
-        except (jwt.PyJWTError, TypeError) as error:
+        except (jwt.PyJWTError, TypeError, ValueError, OverflowError, RecursionError) as error:
             raise BadToken(str(error).lower()) from error
         principal = self._principal(claims)
         return Identity(principal, principal in self._settings.delegates)
@@ -73,7 +73,7 @@ class Oidc:
                     url = (await http.get(about)).raise_for_status().json()["jwks_uri"]
                     require_https(url)
                 keys = jwt.PyJWKSet.from_dict((await http.get(url)).raise_for_status().json())
-        except (httpx2.HTTPError, jwt.PyJWTError, ValueError, KeyError, TypeError) as error:
+        except Exception as error:  # The issuer's JSON can have any shape.
             self._trouble = f"the issuer's keys cannot be fetched: {error!r}"
             return
         self._keys = {key.key_id: key for key in keys.keys}

@@ -16,6 +16,7 @@ Connect = Callable[[], Awaitable[tuple[asyncio.StreamReader, asyncio.StreamWrite
 
 _GREETING_WITHIN_S = 10.0
 _RETRY_S = 1.0
+_MAX_UNREAD_BYTES = 64 * 1024 * 1024
 
 log = logging.getLogger(__name__)
 
@@ -51,8 +52,11 @@ class LocalLink:
         return []
 
     def _transmit(self, _message: Addressed, content: bytes) -> None:
-        if self._writer is not None:
-            self._writer.write(frame(seal(content, self._key)))
+        if self._writer is None or self._writer.is_closing():
+            return
+        self._writer.write(frame(seal(content, self._key)))
+        if self._writer.transport.get_write_buffer_size() > _MAX_UNREAD_BYTES:
+            self._close()
 
     async def _open(self, events: LinkEvents) -> asyncio.StreamReader:
         # A second try, since an agent that ends with its last client may have been just ending.
@@ -79,7 +83,7 @@ class LocalLink:
                 await asyncio.sleep(_RETRY_S)
                 try:
                     reader = await self._open(events)
-                except SetupError as error:
+                except (SetupError, OSError) as error:
                     self.trouble = _agent_lost(str(error))
 
     async def _read(self, reader: asyncio.StreamReader, events: LinkEvents) -> Message | None:
@@ -90,11 +94,15 @@ class LocalLink:
         except BadPacket as reason:
             log.warning("Ignored a message from the agent: %s.", reason)
             return None
+        except Exception:
+            log.exception("Could not handle a message from the agent.")
+            return None
         return message
 
     def _close(self) -> None:
         if self._writer is not None:
-            self._writer.close()
+            # What is unsent belongs to calls that have ended, and a stuck agent may never read it.
+            self._writer.transport.abort()
             self._writer = None
 
 

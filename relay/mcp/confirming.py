@@ -1,6 +1,7 @@
 """Asking the caller's person to confirm a write, by elicitation, in both protocol eras."""
 
 import asyncio
+import hashlib
 import time
 from typing import Any
 
@@ -27,18 +28,19 @@ class OpenQuestions:
     """The questions that modern clients have yet to answer. Each can be answered once."""
 
     def __init__(self) -> None:
-        self._open: dict[str, tuple[Caller, str, float]] = {}
+        self._open: dict[str, tuple[Caller, bytes, float]] = {}
 
     def put(self, caller: Caller, question: str) -> str:
         nonce = new_id()
-        self._open[nonce] = (caller, question, time.monotonic() + GOOD_FOR_S)
+        self._open[nonce] = (caller, _digest(question), time.monotonic() + GOOD_FOR_S)
         if len(self._open) > _MAX_OPEN:
             del self._open[next(iter(self._open))]
         return nonce
 
     def take(self, nonce: str, caller: Caller, question: str) -> None:
         asked = self._open.pop(nonce, None)
-        if asked is None or asked[:2] != (caller, question) or time.monotonic() > asked[2]:
+        wanted = (caller, _digest(question))
+        if asked is None or asked[:2] != wanted or time.monotonic() > asked[2]:
             cause = "the confirmation is used up, has expired, or was for another call."
             raise Refused("bad_confirmation", cause, "Call again, and confirm afresh.")
 
@@ -91,6 +93,11 @@ class Confirmer:
                 return _is_yes(await session.elicit_form(question, _FORM, request_id))
         except (MCPError, TimeoutError):
             return False
+
+
+def _digest(question: str) -> bytes:
+    """A question holds every argument, and an unanswered one is kept for long."""
+    return hashlib.sha256(ascii(question).encode()).digest()
 
 
 def _is_yes(answer: object) -> bool:

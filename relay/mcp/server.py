@@ -38,6 +38,8 @@ INSTRUCTIONS = (
 )
 
 _MAX_HANDSHAKE_SESSIONS = 10_000
+_MAX_UNSENT_PROGRESS = 100
+_NOTIFY_WITHIN_S = 30.0
 
 
 class McpServer(Server[Any]):
@@ -60,7 +62,7 @@ class McpServer(Server[Any]):
         self.add_notification_handler(
             "notifications/initialized", types.NotificationParams, self._remember_session
         )
-        relay.on_tools_changed = lambda: self._spawn(self._announce_tools_changed())
+        relay.on_tools_changed = self._tools_changed
 
     def create_initialization_options(self, *_: Any, **__: Any) -> InitializationOptions:
         # Over HTTP the SDK calls this itself, and would not advertise list-changed.
@@ -76,8 +78,13 @@ class McpServer(Server[Any]):
     async def _call_tool(
         self, context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
+        unsent: set[asyncio.Task[None]] = set()
+
         def report(done: float, total: float | None, note: str | None) -> None:
-            self._spawn(context.session.report_progress(done, total, note))
+            if len(unsent) < _MAX_UNSENT_PROGRESS:
+                sending = self._spawn(context.session.report_progress(done, total, note))
+                unsent.add(sending)
+                sending.add_done_callback(unsent.discard)
 
         caller, clearance = self._identify(context)
         meta: Any = context.meta or {}
@@ -101,15 +108,22 @@ class McpServer(Server[Any]):
         self._handshake_sessions.append(context.session)
         del self._handshake_sessions[:-_MAX_HANDSHAKE_SESSIONS]
 
+    def _tools_changed(self) -> None:
+        self._spawn(self._announce_tools_changed())
+
     async def _announce_tools_changed(self) -> None:
         await self._bus.publish(ToolsListChanged())
         notices = (session.send_tool_list_changed() for session in self._handshake_sessions)
         await asyncio.gather(*notices, return_exceptions=True)
 
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
-        task = asyncio.create_task(work)
+    def _spawn(self, notifying: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """A client that has stopped reading, or has gone, just misses the notification."""
+        task = asyncio.create_task(notifying)
+        giving_up = asyncio.get_running_loop().call_later(_NOTIFY_WITHIN_S, task.cancel)
         self._background.add(task)
         task.add_done_callback(self._background.discard)
+        task.add_done_callback(lambda _: giving_up.cancel())
+        return task
 
 
 def _cannot_delegate(caller: Caller, _writes: bool) -> None:

@@ -1,5 +1,6 @@
 """Uploaded snapshots in a folder or an S3 bucket, one object each."""
 
+import asyncio
 import hashlib
 import re
 import time
@@ -9,15 +10,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import msgspec
 from msgspec import msgpack
 
+from labhand.protocol.envelope import BadPacket, decode
 from labhand.protocol.problems import Failed
 from labhand.protocol.stored import UPLOAD_FORMAT, Upload
 from labhand.relay.config import StoreSettings
 
 if TYPE_CHECKING:
     from obstore.store import ObjectStore
+
+_READ_WITHIN_S = 10.0
+_UPLOADS = msgpack.Decoder(Upload)
 
 
 class Shelf:
@@ -46,10 +50,11 @@ class Shelf:
     async def newest(self, host: str, serial: str, latest_ms: int) -> Upload | None:
         prefix = _prefix(host, serial)
         with self._errors():
-            times = [taken_ms for taken_ms in await self._times(prefix) if taken_ms <= latest_ms]
-            if not times:
-                return None
-            upload = msgpack.decode(await self._read(f"{prefix}/{times[-1]}"), type=Upload)
+            async with asyncio.timeout(_READ_WITHIN_S):
+                times = [taken for taken in await self._times(prefix) if taken <= latest_ms]
+                if not times:
+                    return None
+                upload = decode(_UPLOADS, await self._read(f"{prefix}/{times[-1]}"))
             if upload.format > UPLOAD_FORMAT:
                 raise ValueError(f"its format, {upload.format}, needs a newer labhand")
             return upload
@@ -83,9 +88,10 @@ class Shelf:
 
         try:
             yield
-        except (BaseError, OSError, ValueError, msgspec.DecodeError) as error:
+        except (BaseError, OSError, ValueError, BadPacket) as error:
             place = self._settings.s3_url or self._folder
-            cause = f"The snapshots in {place} cannot be used: {str(error).splitlines()[0][:200]}."
+            fault = str(error).partition("\n")[0][:200] or "the store does not answer"
+            cause = f"The snapshots in {place} cannot be used: {fault}."
             raise Failed(
                 "store_error", cause, "Check [snapshots] in the relay's config."
             ) from error

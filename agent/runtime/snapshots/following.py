@@ -52,6 +52,10 @@ async def follow(box: Box, stored: DeviceLog, max_bytes: float) -> None:
             if error.strerror != complaint:
                 log.error("Cannot store the log of %s: %s.", box.serial, error.strerror)
             complaint = error.strerror
+        except Exception as error:
+            if repr(error) != complaint:
+                log.exception("Following the log of %s failed; trying again.", box.serial)
+            complaint = repr(error)
         await asyncio.sleep(_RETRY_S)
 
 
