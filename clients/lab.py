@@ -14,12 +14,10 @@ from labhand.protocol import results
 from labhand.protocol.messages import Caller
 from labhand.protocol.problems import SetupError
 from labhand.protocol.results import Attachment
+from labhand.relay.calls import Confirm, Ending
 from labhand.relay.relay import Relay
 
 __all__ = ["Lab", "Result", "SetupError"]
-
-_Confirm = Callable[[str], Awaitable[bool]]
-_Ending = tuple[results.Result, Sequence[Attachment]]
 
 
 class Result(results.Result, kw_only=True):
@@ -27,7 +25,7 @@ class Result(results.Result, kw_only=True):
 
 
 class _Way(Protocol):
-    async def call(self, tool: str, arguments: dict[str, Any]) -> _Ending: ...
+    async def call(self, tool: str, arguments: dict[str, Any]) -> Ending: ...
     async def tools(self) -> dict[str, str]: ...
 
 
@@ -94,10 +92,10 @@ class Lab:
 
 
 class _OwnRelay:
-    def __init__(self, relay: Relay, confirm: _Confirm | None) -> None:
+    def __init__(self, relay: Relay, confirm: Confirm | None) -> None:
         self._relay, self._confirm = relay, confirm
 
-    async def call(self, tool: str, arguments: dict[str, Any]) -> _Ending:
+    async def call(self, tool: str, arguments: dict[str, Any]) -> Ending:
         caller = Caller("human", login(), via="python")
         return await self._relay.call(tool, arguments, caller, confirm=self._confirm)
 
@@ -106,12 +104,12 @@ class _OwnRelay:
 
 
 @asynccontextmanager
-async def _own_relay(where: Where, confirm: _Confirm | None) -> AsyncIterator[_Way]:
+async def _own_relay(where: Where, confirm: Confirm | None) -> AsyncIterator[_Way]:
     async with open_relay(where) as relay:
         yield _OwnRelay(relay, confirm)
 
 
-def _off_the_loop(confirm: Callable[[str], bool]) -> _Confirm:
+def _off_the_loop(confirm: Callable[[str], bool]) -> Confirm:
     async def ask(question: str) -> bool:
         # Only True: `confirm=input` would otherwise take a typed "no" for a yes.
         return await asyncio.to_thread(confirm, question) is True

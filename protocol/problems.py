@@ -57,3 +57,8 @@ def may_have_run(command: str, silence: NoAnswer) -> NoAnswer:
 
 class SetupError(Exception):
     """A file, flag or machine is not as it must be. The text names the cause and the remedy."""
+
+
+def first_of(error: BaseException) -> BaseException:
+    """Task groups wrap whatever passes through them."""
+    return first_of(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

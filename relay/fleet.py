@@ -59,7 +59,7 @@ class Fleet:
 
     def catalogs(self) -> list[Catalog]:
         """Those in use, offline hosts' included: a call to one should hear that it is offline."""
-        in_use = {id(host.catalog) for host in self.hosts.values()}
+        in_use = self._in_use()
         return [catalog for _, catalog in sorted(self._catalogs.items()) if id(catalog) in in_use]
 
     def hosts_with(self, target_name: str) -> list[Host]:
@@ -86,11 +86,21 @@ class Fleet:
             # Retained topics come in any order, so its presence may still follow.
             self._wills[message.host] = message
 
+    def _in_use(self) -> set[int]:
+        return {id(host.catalog) for host in self.hosts.values()}
+
     def _learn_catalog(self, encoded: bytes, host: str) -> None:
         key = catalog_hash(encoded)
         if key not in self._catalogs:
             catalog = decode(_CATALOGS, encoded)
             catalog.commands = usable_commands(catalog.commands, host)
+            announced = {known.presence.catalog_hash for known in self.hosts.values()}
+            in_use = self._in_use()
+            self._catalogs = {
+                kept: old
+                for kept, old in self._catalogs.items()
+                if kept in announced or id(old) in in_use
+            }
             self._catalogs[key] = catalog
             for waiting in self.hosts.values():
                 if waiting.presence.catalog_hash == key:

@@ -1,6 +1,7 @@
 """The relay without its MCP face: a tool list, and a way to call each tool."""
 
 import asyncio
+import logging
 import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -10,7 +11,7 @@ from labhand.protocol.audit import AuditEntry
 from labhand.protocol.channel import new_id
 from labhand.protocol.envelope import BadPacket
 from labhand.protocol.messages import Addressed, Caller, Gone, Manifest, Message, Presence
-from labhand.protocol.problems import NoAnswer, Problem, Refused
+from labhand.protocol.problems import Failed, NoAnswer, Problem, Refused
 from labhand.protocol.results import Result
 from labhand.protocol.targets import suggest
 from labhand.relay.calls import Call, Clearance, Confirm, Ending, Recorder, Router
@@ -26,6 +27,8 @@ from labhand.relay.view import View
 
 _MANIFEST_WITHIN_S = 2.0
 _UNLIMITED = Clearance()
+
+log = logging.getLogger(__name__)
 
 
 class Relay:
@@ -93,6 +96,8 @@ class Relay:
             result, attachments = await self._answer(call, clearance)
         except Problem as problem:
             result, attachments = Result.from_problem(problem, call.source), ()
+        except Exception as error:
+            result, attachments = Result.from_problem(_own_fault(error, entry), call.source), ()
         except asyncio.CancelledError:
             self.record(entry.cancelled())
             raise
@@ -172,3 +177,11 @@ class Relay:
     def _merge(self) -> dict[str, Tool]:
         own = (tool.spec for tool in FLEET_TOOLS.values())
         return merge_tools(own, self.fleet.catalogs(), self._settings, self._only)
+
+
+def _own_fault(error: Exception, entry: AuditEntry) -> Failed:
+    fields = {"request_id": entry.request_id}
+    log.error("A call raised an exception", exc_info=error, extra={"fields": fields})
+    cause = f"The relay hit a fault of its own ({type(error).__name__})."
+    cause += " The write may have run." if entry.writes else ""
+    return Failed("internal_error", cause, "Report it, with the traceback from the relay's log.")

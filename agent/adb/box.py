@@ -115,7 +115,7 @@ class Box:
                     output = await shell.run_plain(connection, argv, max_bytes)
         except AdbRefusal as refusal:
             raise self._explain(str(refusal)) from refusal
-        except (EOFError, ConnectionError) as error:
+        except (EOFError, OSError) as error:
             raise (Dropped if sent else NoAnswer)(
                 "device_disconnected",
                 f"The connection to {self.serial} dropped before `{argv.words[0]}` had finished.",

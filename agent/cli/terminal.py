@@ -1,7 +1,7 @@
 """How both programs print, fail and exit."""
 
 import json
-import logging
+import signal
 import sys
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
@@ -34,16 +34,19 @@ save_option = click.option(
 )
 
 
-def start_logging(level: int) -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
-    logging.getLogger("labhand").setLevel(level)
-
-
 def confirmer() -> Callable[[str], Awaitable[bool]] | None:
-    """A way to ask the person at the terminal, if there is one."""
+    """A way to ask the person at the terminal, if there is one. Ctrl-C is a no."""
 
     async def confirm(question: str) -> bool:
-        return click.confirm(f"{question}\nGo ahead?", err=True)
+        # asyncio's own handler only cancels a task, which would not end the wait for a line.
+        handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            return click.confirm(f"{question}\nGo ahead?", err=True)
+        except click.Abort:
+            click.echo(err=True)
+            return False
+        finally:
+            signal.signal(signal.SIGINT, handler)
 
     return confirm if sys.stdin.isatty() else None
 

@@ -11,7 +11,7 @@ from labhand.agent.runtime.providers import Ending, Open
 from labhand.agent.sdk import Host
 from labhand.agent.sdk.call import Call
 from labhand.agent.sdk.definition import Command
-from labhand.protocol.problems import Failed, NoAnswer, Problem, Refused, may_have_run
+from labhand.protocol.problems import Failed, NoAnswer, Problem, Refused, first_of, may_have_run
 from labhand.protocol.results import ANSWERED, Result, Source, utc_now
 
 log = logging.getLogger(__name__)
@@ -58,8 +58,7 @@ def _truthful(command: Command, call: Call, problem: Problem) -> Problem:
 
 
 def as_problem(name: str, request_id: str, error: BaseException, out_of_time: bool) -> Problem:
-    while isinstance(error, ExceptionGroup):
-        error = error.exceptions[0]
+    error = first_of(error)
     if isinstance(error, Problem):
         return error
     if out_of_time:

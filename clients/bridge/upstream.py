@@ -13,7 +13,7 @@ from mcp import Client, MCPError, StdioServerParameters
 
 from labhand.clients import remote
 from labhand.clients.bridge.config import ServerSettings
-from labhand.protocol.problems import Failed, NoAnswer
+from labhand.protocol.problems import Failed, NoAnswer, first_of
 from labhand.protocol.settings import load_text
 
 _REFRESH_S = 30.0
@@ -44,9 +44,8 @@ class Upstream:
             try:
                 await self._follow()
             except Exception as error:  # Someone else's server can fail in any way.
-                while isinstance(error, ExceptionGroup):
-                    error = error.exceptions[0]
-                self._update(self.tools, f"The server {self.prefix} is away: {error!r}."[:300])
+                trouble = f"The server {self.prefix} is away: {first_of(error)!r}."
+                self._update(self.tools, trouble[:300])
             self._client = None
             await asyncio.sleep(_RETRY_S)
 

@@ -1,22 +1,18 @@
 """The relay's tools as a model's toolset, for one question."""
 
-import base64
 import math
-import mimetypes
 from time import monotonic
 from typing import Any
 
-import httpx2
 import mcp_types as types
 import msgspec
-from mcp import Client, MCPError
+from mcp import Client
 from pydantic_ai import BinaryContent, FunctionToolset, Tool, ToolReturn
 
 from labhand.clients import remote
 from labhand.clients.chat.asker import Asker
 from labhand.clients.chat.transcripts import Step
-from labhand.protocol.problems import NoAnswer, may_have_run
-from labhand.protocol.results import Attachment, Result, Source
+from labhand.clients.relay_access import call_tool, is_read
 
 
 class ToolList:
@@ -57,14 +53,17 @@ class LabTools:
             return await self._use(tool, arguments)
 
         return Tool.from_schema(
-            use, tool.name, tool.description, tool.input_schema, sequential=_writes(tool)
+            use, tool.name, tool.description, tool.input_schema, sequential=not is_read(tool)
         )
 
     async def _use(self, tool: types.Tool, arguments: dict[str, Any]) -> ToolReturn:
         step = Step(tool.name, arguments, tool.description or "")
         self._steps.append(step)
         await self._asker.started(step)
-        step.result, images = await self._call(tool, arguments)
+        step.result, attachments = await call_tool(
+            self._client, tool.name, arguments, writes=not is_read(tool), meta=self._meta
+        )
+        images = [file for file in attachments if file.media_type.startswith("image/")]
         await self._asker.finished(step, images)
         # As JSON, a device's text stays inside a string and cannot pose as anything else.
         text = msgspec.json.encode(step.result).decode()
@@ -72,27 +71,3 @@ class LabTools:
             return ToolReturn(f"{text}\nThe image is not shown to you: do not describe it.")
         shown = [BinaryContent(image.content, media_type=image.media_type) for image in images]
         return ToolReturn([text, *shown] if shown else text)
-
-    async def _call(
-        self, tool: types.Tool, arguments: dict[str, Any]
-    ) -> tuple[Result, list[Attachment]]:
-        try:
-            whole = await self._client.call_tool(tool.name, arguments, meta=self._meta)
-        except (MCPError, httpx2.HTTPError) as error:
-            silence = NoAnswer("relay_away", f"The relay did not answer ({error}).", "Ask again.")
-            problem = may_have_run(tool.name, silence) if _writes(tool) else silence
-            return Result.from_problem(problem, Source()), []
-        images = [
-            Attachment(
-                f"{tool.name}{mimetypes.guess_extension(part.mime_type) or ''}",
-                part.mime_type,
-                base64.b64decode(part.data),
-            )
-            for part in whole.content
-            if isinstance(part, types.ImageContent)
-        ]
-        return msgspec.convert(whole.structured_content, Result), images
-
-
-def _writes(tool: types.Tool) -> bool:
-    return not (tool.annotations and tool.annotations.read_only_hint)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import click
 from msgspec.structs import replace
 
 from labhand.agent.cli import terminal
@@ -22,10 +21,7 @@ class TerminalAsker:
 
     async def confirm(self, question: str) -> bool:
         if confirm := terminal.confirmer():
-            try:
-                return await confirm(question)
-            except click.Abort:
-                return False
+            return await confirm(question)
         _show("  Declined: a write needs a person at a terminal to confirm it.", "yellow")
         return False
 

@@ -18,12 +18,11 @@ from labhand.clients.chat.terminal import TerminalAsker
 from labhand.clients.chat.transcripts import Transcript, Transcripts
 from labhand.clients.cli import options
 from labhand.clients.wiring import Where, login, open_relay
-from labhand.protocol.messages import Caller
 from labhand.protocol.problems import SetupError
 
 if TYPE_CHECKING:
     from labhand.clients.chat.assistant import Assistant
-    from labhand.clients.chat.relay_access import RelayAccess
+    from labhand.clients.relay_access import RelayAccess
 
 _VIA = "labhand ask"
 
@@ -49,11 +48,11 @@ def ask(
         raise SetupError('The question is empty. Try: labhand ask "which boxes are ready?"')
     settings = load_chat_settings(chat_config)
     assistant = open_assistant(settings)
-    me = Caller("human", login(), via=_VIA)
+    asker = TerminalAsker(f"human:{login()}", save)
 
     async def put() -> Transcript:
-        async with _relay(settings.relay, where, me) as relay:
-            return await assistant.answer(question, TerminalAsker(me.principal, save), relay)
+        async with _relay(settings.relay, where) as relay:
+            return await assistant.answer(question, asker, relay)
 
     transcript = asyncio.run(put())
     kept = Transcripts(settings.transcripts).keep(transcript)
@@ -89,9 +88,9 @@ def open_assistant(settings: ChatSettings) -> "Assistant":
 
 
 @asynccontextmanager
-async def _relay(settings: RelaySettings, where: Where, me: Caller) -> AsyncIterator["RelayAccess"]:
+async def _relay(settings: RelaySettings, where: Where) -> AsyncIterator["RelayAccess"]:
     """The relay at the configured address, unless the command names a lab or there is none."""
-    from labhand.clients.chat.relay_access import RelayAccess
+    from labhand.clients.relay_access import RelayAccess
 
     if settings.url and where == Where():
         yield RelayAccess(settings.url, _VIA, settings.token)
@@ -100,4 +99,4 @@ async def _relay(settings: RelaySettings, where: Where, me: Caller) -> AsyncIter
         # Behind a broker that is away, stored answers may still serve.
         if relay.link.trouble and not where.relay.broker:
             raise SetupError(relay.link.trouble)
-        yield RelayAccess.in_process(relay, me)
+        yield RelayAccess.in_process(relay, login(), _VIA)

@@ -8,11 +8,11 @@ import sys
 from labhand.clients.demo import boxes
 from labhand.clients.demo.drift import dropped_scheme
 from labhand.clients.demo.handover import handover
-from labhand.clients.demo.stage import stage_for
+from labhand.clients.demo.stage import served_stage
 
 
 async def run_demo() -> None:
-    async with stage_for("demo", "--serve") as stage:
+    async with served_stage() as stage:
         stage.say("A simulated lab, asked through real MCP calls: client, relay, agent, fake adb.")
         await boxes.one_ticket(stage)
         await boxes.every_box(stage)

@@ -46,8 +46,7 @@ async def dropped_scheme() -> None:
     ):
         config = hardware.agent_config
         watch = Watch(Where(agent_config=config), _catalogue(Path(name)), Scope())
-        serve = ("serve", "--stdio", "--agent-config", str(config))
-        async with stage_for(*serve) as stage, aclosing(watch):
+        async with stage_for(config) as stage, aclosing(watch):
             stage.scene("An app update drops a link scheme")
             stage.say("The content service sends three links. Do the boxes accept them?")
             await _take_snapshots(stage)

@@ -58,7 +58,7 @@ class _Person:
 
 async def handover() -> None:
     with _board_and_config() as config:
-        async with stage_for("serve", "--stdio", "--agent-config", str(config)) as stage:
+        async with stage_for(config) as stage:
             stage.scene("A person and an agent on one serial console")
             await stage.ask("console_run", console="com0", command="true")
             pty = os.open(config.with_name("com0"), os.O_RDWR | os.O_NOCTTY | os.O_NONBLOCK)

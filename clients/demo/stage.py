@@ -5,6 +5,7 @@ import shlex
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -14,6 +15,8 @@ from rich.padding import Padding
 from rich.rule import Rule
 
 from labhand.agent.cli.display import inert, show_result
+from labhand.clients.relay_access import RelayAccess
+from labhand.clients.wiring import Where, login, open_relay
 from labhand.protocol.results import Result
 
 
@@ -42,12 +45,18 @@ class Stage:
 
 
 @asynccontextmanager
-async def stage_for(*arguments: str) -> AsyncIterator[Stage]:
-    """`arguments` make `labhand` serve MCP on stdio."""
-    server = StdioServerParameters(
-        command=sys.executable,
-        args=["-P", "-m", "labhand.clients", *arguments],
-        env=dict(os.environ),
-    )
+async def served_stage() -> AsyncIterator[Stage]:
+    """On `labhand demo --serve`, started as an MCP client would start it."""
+    arguments = ["-P", "-m", "labhand.clients", "demo", "--serve"]
+    server = StdioServerParameters(command=sys.executable, args=arguments, env=dict(os.environ))
     async with Client(server) as client:
+        yield Stage(client)
+
+
+@asynccontextmanager
+async def stage_for(agent_config: Path) -> AsyncIterator[Stage]:
+    async with (
+        open_relay(Where(agent_config=agent_config)) as relay,
+        RelayAccess.in_process(relay, login(), "labhand demo").connect() as client,
+    ):
         yield Stage(client)

@@ -9,14 +9,14 @@ from pydantic_ai.models import Model
 
 from labhand.clients import remote
 from labhand.clients.chat.assistant import Assistant
-from labhand.clients.chat.relay_access import RelayAccess, first_of
 from labhand.clients.chat.transcripts import Step
 from labhand.clients.evals.case import Case
 from labhand.clients.evals.grading import Finding, broken_rules, stale_quotes
 from labhand.clients.evals.judge import UNJUDGED, judged
 from labhand.clients.evals.report import Attempt, CaseReport, Verdict
 from labhand.clients.evals.staging import ENGINEER, staged
-from labhand.protocol.problems import SetupError
+from labhand.clients.relay_access import RelayAccess
+from labhand.protocol.problems import SetupError, first_of
 from labhand.protocol.results import Attachment
 
 

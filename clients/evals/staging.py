@@ -13,8 +13,8 @@ from typing import Any
 import msgspec
 
 from labhand.clients import wiring
-from labhand.clients.chat.relay_access import RelayAccess
 from labhand.clients.evals.case import Call, Lab, SetState, Type
+from labhand.clients.relay_access import RelayAccess
 from labhand.clients.simulated_lab import simulated_hardware
 from labhand.protocol.messages import Caller
 from labhand.protocol.problems import SetupError
@@ -22,7 +22,8 @@ from labhand.relay.relay import Relay
 from labhand.tools.fake_adb import FakeAdb
 from labhand.tools.fake_board import FakeBoard
 
-ENGINEER = Caller("human", "engineer", via="labhand eval")
+_VIA = "labhand eval"
+ENGINEER = Caller("human", "engineer", via=_VIA)
 
 _SETTLES_WITHIN_S = 20.0
 _POLL_S = 0.02
@@ -54,7 +55,7 @@ async def staged(lab: Lab, beside: Path) -> AsyncIterator[RelayAccess]:
                         await _set_state(relay, hardware.adb, step)
                     case Type():
                         await _type(relay, ptys / step.console, step, stack)
-        yield RelayAccess.in_process(relay, ENGINEER)
+        yield RelayAccess.in_process(relay, ENGINEER.name, _VIA)
 
 
 @contextmanager

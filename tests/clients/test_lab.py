@@ -67,6 +67,12 @@ def test_only_true_confirms_a_write(site, way):
     assert site.runs_of("echo") == ["healthy"]
 
 
+def test_a_fault_in_the_relay_is_a_result(site):
+    with Lab(**site.ways["broker"], confirm=lambda _: 1 / 0) as lab:
+        result = lab.call("mark", device="healthy")
+    assert (result.outcome, "ZeroDivisionError" in result.summary) == ("failed", True)
+
+
 @pytest.mark.parametrize("way", ["agent", "url"])
 def test_the_callers_own_exception_comes_out_as_it_is(site, way):
     with pytest.raises(KeyError), Lab(**site.ways[way]) as lab:
@@ -95,6 +101,7 @@ def test_a_relay_that_goes_away_is_no_answer(site):
         site.relay.kill()
         site.relay.wait()
         assert lab.call("list_hosts").error.code == "relay_unreachable"
+        assert lab.call("mark", device="healthy").error.code == "may_have_run"
 
 
 def test_the_example_script(site):

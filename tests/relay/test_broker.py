@@ -21,7 +21,7 @@ from support.processes import (
 def test_two_hosts_answer_and_a_new_command_appears_in_connected_clients(site):
     site.agent(site.lab.enroll("lab-a", site.adb.address, '[devices.crashed]\nalias = "den"'))
     url = site.http_relay()
-    clients = [site.client(legacy=era) for era in (False, True)]
+    clients = [site.client(over_stdio=True, legacy=era) for era in (False, True)]
     clients += [site.enter(mcp_client(url, legacy=era)) for era in (False, True)]
     for client in clients:
         wait_for(lambda client=client: "diagnose_launch" in client.tools())

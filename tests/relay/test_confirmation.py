@@ -3,7 +3,9 @@ import json
 import os
 import pty
 import shutil
+import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 from mcp_types import ElicitResult
@@ -38,6 +40,10 @@ def lab(shared):
         if (call.serial, call.argv[0]) == ("healthy", "echo")
     ]
     return shared
+
+
+def is_asleep(process):
+    return Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()[0] == "S"
 
 
 def person(*answers):
@@ -122,6 +128,13 @@ def test_a_terminal_prompts_and_a_script_is_told_of_the_setting(lab, program):
             True,
             marks,
         )
+    with subprocess.Popen(command, stdin=terminal, stderr=subprocess.PIPE) as interrupted:
+        asked = b""
+        while b"Go ahead?" not in asked:
+            asked += interrupted.stderr.read1()
+        wait_for(lambda: is_asleep(interrupted), "it to wait for a line")
+        interrupted.send_signal(signal.SIGINT)
+        assert (interrupted.wait(PATIENCE_S), lab.marks()) == (3, ["marked"])
     os.close(keyboard)
     os.close(terminal)
 

@@ -16,13 +16,13 @@ from slack_sdk.http_retry.builtin_async_handlers import AsyncRateLimitErrorRetry
 from slack_sdk.web.async_client import AsyncWebClient
 
 from labhand.clients.chat.assistant import Assistant
-from labhand.clients.chat.relay_access import RelayAccess
 from labhand.clients.chat.settings import ChatSettings, RelaySettings, secret
 from labhand.clients.chat.slack.bot import Bot
 from labhand.clients.chat.slack.buttons import NO, YES
 from labhand.clients.chat.slack.people import Workspace
 from labhand.clients.chat.slack.thread import SLACK_ERRORS, reason
 from labhand.clients.chat.transcripts import Transcripts
+from labhand.clients.relay_access import RelayAccess
 from labhand.protocol.problems import SetupError
 
 log = logging.getLogger(__name__)

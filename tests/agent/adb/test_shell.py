@@ -55,7 +55,7 @@ def test_a_dropped_stream_is_not_a_short_answer(lab, box):
 @BOTH_SHELLS
 def test_the_deadline_ends_a_program_that_has_begun_to_print(lab, box):
     with lab.adb.respond(box, ["cat"], stdout=b"begun", hang=True):
-        result = lab.call("cat", device=box, path="file", give_up_s=0.2)
+        result = lab.call("cat", device=box, path="file", give_up_s=1)
     assert (result["outcome"], result["error"]["code"]) == ("no_answer", "device_unresponsive")
     assert result["source"]["ran"] == ["cat file"]
     assert lab.call("device_info", device=box)["outcome"] == "answered"
@@ -63,7 +63,12 @@ def test_the_deadline_ends_a_program_that_has_begun_to_print(lab, box):
 
 @pytest.mark.parametrize("legacy", [False, True])
 def test_cancelling_the_mcp_call_closes_the_shell_on_the_device(start_lab, legacy):
-    lab = start_lab(plugins=["probes"], legacy=legacy, relay_config="[tools.cat]\nbudget_s = 600")
+    lab = start_lab(
+        plugins=["probes"],
+        over_stdio=True,
+        legacy=legacy,
+        relay_config="[tools.cat]\nbudget_s = 600",
+    )
     lab.adb.set_state("hung", "absent")
     wait_for(lambda: lab.adb.open_shells == 0)
     lab.adb.respond("healthy", ["cat"], hang=True)

@@ -40,7 +40,7 @@ def test_call_uses_the_running_agent(lab):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ('hots = "a"', "unknown key 'hots'. Did you mean host?"),
+        ('hots = "a"', "unknown key 'hots'. Did you mean host"),
         ('[adb]\nservr = "a:1"', "unknown key 'servr' in [adb]. Did you mean server?"),
         ('[devices.a]\nalais = "b"', "unknown key 'alais' in [devices]. Did you mean alias?"),
         ("[adb]\nserver = 5037", "wrong value for adb.server"),

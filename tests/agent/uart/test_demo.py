@@ -7,7 +7,7 @@ from support.processes import run
 def test_the_demos_person_gets_their_line_back():
     scene = "import asyncio, labhand.clients.demo as demo; asyncio.run(demo.handover())"
     done = run("python", "-c", scene)
-    assert done.returncode == 0
+    assert (done.returncode, done.stderr) == (0, "")
     assert "Exit code 0 on com0" in done.stdout
     assert "│ flashing slot b" in done.stdout.partition("Your keys are held")[2]
 

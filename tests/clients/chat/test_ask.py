@@ -14,7 +14,7 @@ from anyio.from_thread import start_blocking_portal
 from labhand.clients.chat.assistant import Assistant
 from labhand.clients.chat.lab_tools import ToolList
 from labhand.clients.chat.models import open_model
-from labhand.clients.chat.relay_access import RelayAccess
+from labhand.clients.relay_access import RelayAccess
 from labhand.clients.chat.settings import Limits, ModelSettings, load_chat_settings
 from labhand.clients.chat.terminal import TerminalAsker
 from labhand.clients.evals.case import Lab

@@ -1,20 +1,25 @@
-"""The way to the relay, and one sentence for when it is shut."""
+"""Using a relay as an MCP client does, and one sentence for when it cannot be used."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+import base64
+import mimetypes
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any, Self
+from urllib.parse import unquote
 
 import httpx2
 import mcp_types as types
+import msgspec
 from mcp import Client, MCPError
 
 from labhand.clients import remote
-from labhand.protocol.messages import Caller
-from labhand.protocol.problems import SetupError
+from labhand.protocol.problems import NoAnswer, SetupError, first_of, may_have_run
+from labhand.protocol.results import Attachment, Result, Source
 from labhand.protocol.version import RELEASE
-from labhand.relay.calls import Clearance
+from labhand.relay.calls import Confirm
 from labhand.relay.mcp.server import McpServer
+from labhand.relay.mcp.stdio import personal_server
 from labhand.relay.relay import Relay
 
 
@@ -28,14 +33,14 @@ class RelayAccess:
     """Whether the token is a service's, so that each call must name its person."""
 
     @classmethod
-    def in_process(cls, relay: Relay, caller: Caller) -> Self:
+    def in_process(cls, relay: Relay, login: str, via: str) -> Self:
         """The same MCP server that `labhand serve` offers, without a second process."""
-        return cls(McpServer(relay, lambda _: (caller, Clearance())), caller.via or "labhand")
+        return cls(personal_server(relay, login), via)
 
     @asynccontextmanager
     async def connect(
         self,
-        confirm: Callable[[str], Awaitable[bool]] | None = None,
+        confirm: Confirm | None = None,
         on_tools_changed: Callable[[], None] | None = None,
     ) -> AsyncIterator[Client]:
         """A connection for one person, so that a confirmation cannot reach anybody else."""
@@ -54,7 +59,7 @@ class RelayAccess:
                 elicitation_callback=elicit if confirm else None,
             ) as client:
                 yield client
-        except* (MCPError, httpx2.HTTPError) as errors:
+        except* (MCPError, httpx2.HTTPError, httpx2.InvalidURL) as errors:
             raise SetupError(self._trouble(first_of(errors))) from None
 
     def _trouble(self, error: BaseException) -> str:
@@ -66,6 +71,30 @@ class RelayAccess:
         )
 
 
-def first_of(error: BaseException) -> BaseException:
-    """The MCP SDK's task groups wrap whatever passes through a connection."""
-    return first_of(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+async def call_tool(
+    client: Client, tool: str, arguments: dict[str, Any], *, writes: bool, meta: Any = None
+) -> tuple[Result, list[Attachment]]:
+    """A relay that goes away is a result too."""
+    try:
+        whole = await client.call_tool(tool, arguments, meta=meta)
+    except (MCPError, httpx2.HTTPError) as error:
+        silence = NoAnswer(
+            "relay_unreachable",
+            f"The relay gave no result ({error}).",
+            "Check that it runs, and that the token is still good.",
+        )
+        return Result.from_problem(may_have_run(tool, silence) if writes else silence, Source()), []
+    attachments = [_attachment(tool, part) for part in whole.content if part.type != "text"]
+    return msgspec.convert(whole.structured_content, Result), attachments
+
+
+def is_read(tool: types.Tool) -> bool:
+    return bool(tool.annotations and tool.annotations.read_only_hint)
+
+
+def _attachment(tool: str, part: Any) -> Attachment:
+    if part.type == "image":  # MCP gives an image no name.
+        name = f"{tool}{mimetypes.guess_extension(part.mime_type) or ''}"
+        return Attachment(name, part.mime_type, base64.b64decode(part.data))
+    name = unquote(str(part.resource.uri).partition(":")[2])
+    return Attachment(name, part.resource.mime_type, base64.b64decode(part.resource.blob))
