@@ -23,7 +23,7 @@ def measure(folder: Path) -> Iterator[Figure]:
             site.agent(site.lab.enroll(f"lab-{number}", rack.address))
         for rack in racks[:_HUNG]:
             rack.set_state("box-1", "hung")
-        client = site.client()
+        client = site.client(over_stdio=True)
         wait_for(lambda: len(client.online()) == _HOSTS)
         taken = []
         for _ in range(_ROUNDS):

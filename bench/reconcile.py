@@ -24,7 +24,7 @@ def measure(folder: Path) -> Iterator[Figure]:
         for number in range(_HOSTS):
             rack = site.enter(FakeAdb(scenario))
             site.agent(site.lab.enroll(f"lab-{number}", rack.address, "[snapshots]"))
-        client = site.client()
+        client = site.client(over_stdio=True)
         wait_for(lambda: len(client.online()) == _HOSTS)
         recorded = {"select": {}, "package": _APP, "freshness": "snapshot"}
         client.call("take_snapshot", select={})

@@ -38,7 +38,7 @@ def captures():
 @pytest.fixture(scope="session")
 def lab(tmp_path_factory):
     """The simulated lab, shared by all tests: undo whatever you change in it."""
-    with running_lab(tmp_path_factory.mktemp("lab")) as shared:
+    with running_lab(tmp_path_factory.mktemp("lab"), over_stdio=True) as shared:
         yield shared
 
 

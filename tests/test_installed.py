@@ -25,7 +25,7 @@ def test_the_demo_runs_once_installed(tmp_path, source):
     for name in call("git", "ls-files", "-co", "--exclude-standard", cwd=ROOT).splitlines():
         if (ROOT / name).exists():
             (copy / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, copy / name)
+            shutil.copy(ROOT / name, copy / name, follow_symlinks=False)
     if source == "wheel":
         call(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, copy)
         (package,) = tmp_path.glob("*.whl")
@@ -43,3 +43,4 @@ def test_the_demo_runs_once_installed(tmp_path, source):
     shown = call(tmp_path / "env/bin/labhand", "demo", cwd=tmp_path, env={"COLUMNS": "200"})
     for cause in ("not_installed", "disabled", "no_handler", "other_app_handles", "caller_failed"):
         assert cause in shown
+    assert list(tmp_path.glob("env/lib/*/site-packages/labhand/agent/manual/consoles.md"))

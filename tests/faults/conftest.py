@@ -1,6 +1,6 @@
 import pytest
-from faults.rig import Rig
 
+from faults.rig import Rig
 from support.site import running_site
 
 

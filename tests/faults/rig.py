@@ -92,7 +92,7 @@ class Rig:
         self.agent_link = self._through_a_proxy(self.config)
         self.relay_link = self._through_a_proxy(site.lab.relay_config)
         self.agent = site.agent(self.config)
-        self.client = site.client()
+        self.client = site.client(over_stdio=True)
         self.recovered()
 
     def held(self, tool, **options):

@@ -5,9 +5,9 @@ import io
 import random
 
 import pytest
-from faults.rig import ANSWERED, MAY_HAVE_RUN, ending, frozen
 from PIL import Image
 
+from faults.rig import ANSWERED, MAY_HAVE_RUN, ending, frozen
 from support.broker import Tap
 from support.processes import PATIENCE_S, wait_for
 

@@ -6,9 +6,9 @@ import ssl
 import zlib
 
 import pytest
-from faults.rig import ANSWERED, ending
 from msgspec import msgpack
 
+from faults.rig import ANSWERED, ending
 from labhand.protocol.channel import CHUNK_BYTES
 from labhand.protocol.envelope import seal, unseal
 from labhand.protocol.keys import SecretKey

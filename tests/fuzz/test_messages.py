@@ -7,11 +7,11 @@ from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import msgspec
-from fuzz.damage import damaged_record, json_values, wire_values
 from hypothesis import example, given
 from hypothesis import strategies as st
 from msgspec import Raw, msgpack
 
+from fuzz.damage import damaged_record, json_values, wire_values
 from labhand.agent.runtime.registry import load_registry
 from labhand.protocol import messages
 from labhand.protocol.catalog import Catalog, catalog_hash

@@ -6,10 +6,10 @@ from datetime import UTC
 from types import SimpleNamespace
 
 import pytest
-from fuzz.damage import ODD_TIMES, damage_text, json_values, words
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from fuzz.damage import ODD_TIMES, damage_text, json_values, words
 from labhand.agent.adb import shell
 from labhand.agent.adb.server import AdbConnection, AdbRefusal
 from labhand.agent.adb.states import parse_device_list

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import paho.mqtt.client as mqtt
 
 from support.lab import PLUGINS
-from support.processes import PATIENCE_S, background, free_port, is_listening, run, wait_for
+from support.processes import PATIENCE_S, background, free_port, is_listening, printed_by, wait_for
 
 MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin") or "mosquitto"
 
@@ -20,8 +20,7 @@ class BrokerLab:
         self.folder = folder
         self.port = free_port()
         self.relay_config = folder / "lab/relay.toml"
-        done = run("labhand", "init", folder / "lab", "--port", self.port, *init_options)
-        assert done.returncode == 0, done.stderr
+        printed_by("init", folder / "lab", "--port", self.port, *init_options)
 
     @contextmanager
     def broker(self):
@@ -34,10 +33,7 @@ class BrokerLab:
             yield broker
 
     def labhand(self, *arguments):
-        """What it printed. It must succeed."""
-        done = run("labhand", *arguments, "--config", self.relay_config)
-        assert done.returncode == 0, done.stderr
-        return done.stdout
+        return printed_by(*arguments, "--config", self.relay_config)
 
     def enroll(self, host, adb_address, config="", plugins=(), options=()):
         """The path of the unpacked bundle's config, with `config`'s tables added to it."""

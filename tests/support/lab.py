@@ -3,7 +3,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from labhand.tools.fake_adb import FakeAdb
-from support.mcp_client import mcp_client, stdio
+from support.mcp_client import in_process, mcp_client, stdio
 from support.processes import BIN, background, free_port, is_listening, wait_for
 
 PLUGINS = Path(__file__).parent / "plugins"
@@ -24,7 +24,15 @@ def write_agent_config(folder, adb_address, config="", plugins=()):
 
 @contextmanager
 def running_lab(
-    folder, scenario="lab", config="", *, plugins=(), relay_config=None, shell=None, **client
+    folder,
+    scenario="lab",
+    config="",
+    *,
+    plugins=(),
+    relay_config=None,
+    shell=None,
+    over_stdio=False,
+    **client,
 ):
     """MCP client -> relay -> agent process -> fake adb.
 
@@ -32,11 +40,13 @@ def running_lab(
     """
     with FakeAdb(scenario, shell=shell) as adb:
         path = write_agent_config(folder, adb.address, config, plugins)
-        arguments = ["serve", "--stdio", "--agent-config", path]
-        if relay_config is not None:
-            (folder / "relay.toml").write_text(relay_config)
-            arguments += ["--config", folder / "relay.toml"]
-        with mcp_client(stdio(*arguments), **client) as lab:
+        (relay := folder / "relay.toml").write_text(relay_config or "")
+        if over_stdio:
+            options = ["--config", relay] if relay_config else []
+            target = stdio("serve", "--stdio", "--agent-config", path, *options)
+        else:
+            target = in_process(relay if relay_config else None, path)
+        with mcp_client(target, **client) as lab:
             lab.adb, lab.config = adb, path
             yield lab
 

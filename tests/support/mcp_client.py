@@ -8,8 +8,11 @@ import httpx2
 import mcp_types
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
+from mcp.client._memory import InMemoryTransport
 from mcp.client.streamable_http import streamable_http_client
 
+from labhand.clients.wiring import Where, login, open_relay
+from labhand.relay.mcp.stdio import personal_server
 from support.processes import BIN, PATIENCE_S
 
 
@@ -51,6 +54,20 @@ def stdio(*arguments):
     return StdioServerParameters(
         command=str(BIN / "labhand"), args=list(map(str, arguments)), env=dict(os.environ)
     )
+
+
+@asynccontextmanager
+async def in_process(config=None, agent_config=None):
+    """What `labhand serve --stdio` runs, as a target for `mcp_client`.
+
+    A relay's own process spends two seconds on importing the MCP SDK.
+    """
+    where = Where(config, agent_config)
+    async with open_relay(where) as relay:
+        if where.relay.broker:
+            relay.collect_snapshots()
+        async with InMemoryTransport(personal_server(relay, login())) as streams:
+            yield streams
 
 
 @asynccontextmanager

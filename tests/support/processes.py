@@ -8,6 +8,10 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from click.testing import CliRunner
+
+from labhand.clients import cli
+
 BIN = Path(sys.executable).parent
 PATIENCE_S = 40
 # No network but loopback, and everything inside ends with the first process.
@@ -54,6 +58,13 @@ def run(program, *arguments, **options):
     )
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+def printed_by(*arguments):
+    """A `labhand` command that must succeed, run in this process, which is far quicker."""
+    done = CliRunner().invoke(cli.program, list(map(str, arguments)), catch_exceptions=False)
+    assert done.exit_code == 0, done.stderr
+    return done.stdout
 
 
 @contextmanager

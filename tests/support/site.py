@@ -4,7 +4,7 @@ from contextlib import ExitStack, contextmanager
 from labhand.tools.fake_adb import FakeAdb
 from support.broker import BrokerLab
 from support.lab import runs_of
-from support.mcp_client import mcp_client, stdio
+from support.mcp_client import in_process, mcp_client, stdio
 from support.processes import BIN, agent_process, background, free_port, is_listening, wait_for
 
 
@@ -21,9 +21,10 @@ class Site:
     def agent(self, config):
         return self.enter(agent_process(config))
 
-    def client(self, **options):
-        serve = stdio("serve", "--stdio", "--config", self.lab.relay_config)
-        return self.enter(mcp_client(serve, **options))
+    def client(self, *, over_stdio=False, **options):
+        config = self.lab.relay_config
+        relay = stdio("serve", "--stdio", "--config", config) if over_stdio else in_process(config)
+        return self.enter(mcp_client(relay, **options))
 
     def http_relay(self, port=None):
         """Its URL. The process is `self.relay`."""
