@@ -6,6 +6,7 @@ from collections import deque
 from labhand.agent.android.clock import Clock
 from labhand.agent.android.crashes import MOST_CRASHES, Crash, Kind
 from labhand.agent.android.logcat import quotation
+from labhand.agent.android.numbers import whole_number
 from labhand.agent.android.unreadable import Unreadable, reject_service_errors
 
 _QUERY = "dumpsys dropbox"
@@ -61,8 +62,7 @@ class Dropbox:
 
     def _begin(self, kind: Kind, time_ms: int, tag: str) -> None:
         self._heading = None
-        process, number = self._headers.get("Process", ""), self._headers.get("PID", "")
-        pid = int(number) if number.isdecimal() else 0
+        process, pid = self._headers.get("Process", ""), whole_number(self._headers.get("PID")) or 0
         line = quotation(time_ms, pid, "dropbox", f"{tag} Process: {process}")
         crash = Crash(kind, process, pid, [line], ["dropbox"])
         crash.in_background = self._headers.get("Foreground") == "No"

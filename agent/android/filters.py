@@ -15,7 +15,9 @@ TV_LAUNCHER = "android.intent.category.LEANBACK_LAUNCHER"
 PHONE_LAUNCHER = "android.intent.category.LAUNCHER"
 
 _ENTRY = re.compile(r"[0-9a-f]+ [\w.]+/(\S+)(?: filter ([0-9a-f]+))?(?: .*)?")
-_DETAIL = re.compile(r'(\w+): "(.*)"(?:: (-?\d+)( WILD)?)?')
+_DETAIL = re.compile(r'(\w+): "(.*)"(?:: (-?\d{1,10})( WILD)?)?')
+# A filter that lost one of these would seem to take more links than it does.
+_NARROWING = ("Authority:", "Path:", "Ssp:")
 _PATTERN = re.compile(r"PatternMatcher\{(\w+): (.*)\}")
 
 
@@ -102,6 +104,8 @@ def _read_filter(activity: str, entry: Node) -> IntentFilter:
         found.auto_verify |= line == "AutoVerify=true"
         found.has_uri_groups |= "UriRelativeFilterGroup" in line
         detail = _DETAIL.fullmatch(line)
+        if not detail and line.startswith(_NARROWING):
+            raise Unreadable("dumpsys package", "has an unknown kind of filter", line)
         match detail.groups() if detail else None:
             case ("Action", action, *_):
                 found.actions.append(action)

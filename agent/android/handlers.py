@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from labhand.agent.android.unreadable import Unreadable, cut_off, reject_errors
 
-_COUNT = re.compile(r"^(\d+) activities found:", re.MULTILINE)
+_COUNT = re.compile(r"^(\d{1,9}) activities found:", re.MULTILINE)
 _COMPONENT = re.compile(r"^[ \t]*([\w.]+)/([\w.$]+)\r*$", re.MULTILINE)
 _CHOOSER_PACKAGE = re.compile(r"android|.*\.android\.internal\.app|.*\.intentresolver")
 

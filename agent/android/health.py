@@ -10,10 +10,10 @@ from labhand.agent.android.unreadable import Unreadable, reject_errors
 _LOW_STORAGE_MB = 500
 _FULL_STORAGE_MB = 50
 _THERMAL_STATES = ("none", "light", "moderate", "severe", "critical", "emergency", "shutdown")
-_KILOBYTES = re.compile(r"^(\w+): +(\d+) kB", re.MULTILINE)
-_DF_ROW = re.compile(r"^\S*\s+(\d+) +\d+ +(\d+) +\d+% +/\S*", re.MULTILINE)
-_TEMPERATURE = re.compile(r"Temperature\{mValue=(-?\d+\.?\d*), mType=[013],")
-_PROCESS_MEMORY = re.compile(r"MEMINFO in pid \d+ \[(\S+)\]|^ +TOTAL +(\d+)", re.MULTILINE)
+_KILOBYTES = re.compile(r"^(\w+): +(\d{1,15}) kB", re.MULTILINE)
+_DF_ROW = re.compile(r"^\S*\s+(\d{1,15}) +\d+ +(\d{1,15}) +\d+% +/\S*", re.MULTILINE)
+_TEMPERATURE = re.compile(r"Temperature\{mValue=(-?\d{1,4}(?:\.\d+)?), mType=[013],")
+_PROCESS_MEMORY = re.compile(r"MEMINFO in pid \d+ \[(\S+)\]|^ +TOTAL +(\d{1,15})\b", re.MULTILINE)
 
 
 class Memory(Struct, frozen=True):
@@ -68,7 +68,7 @@ def parse_storage(text: str) -> Storage:
 
 def parse_first_number(query: str, text: str) -> float:
     """Of /proc/uptime or /proc/loadavg."""
-    if number := re.match(r"(\d+\.\d+) ", text):
+    if number := re.match(r"(\d{1,10}\.\d+) ", text):
         return float(number[1])
     raise Unreadable(query, "does not begin with a number", text)
 

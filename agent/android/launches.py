@@ -31,7 +31,7 @@ _TARGET = re.compile(r"(?:^| )(?:cmp|pkg)=([\w.]+)")
 _ACTIVITY = re.compile(r"(?:^| )cmp=[\w.]+/([\w.$]+)")
 _REQUIRES = re.compile(r"\) requires ([\w.]+)")
 _RESULT = re.compile(r"result code=(-?\d{1,9})")
-_CALLER_UID = re.compile(r"from uid (\d+)|\(pid=-?\d+, uid=(\d+)\)")
+_CALLER_UID = re.compile(r"from uid (\d{1,10})\b|\(pid=-?\d+, uid=(\d{1,10})\)")
 _CALLER_PROCESS = re.compile(r"from ProcessRecord\{\w+ \d+:([\w.]+)")
 
 _UNRESOLVED = "no activity matched its intent"

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from labhand.agent.android.clock import Clock
 from labhand.agent.android.masking import mask_secrets
+from labhand.agent.android.numbers import whole_number
 from labhand.agent.android.package_dump import FIRST_APP_UID
 from labhand.agent.android.unreadable import Unreadable, cut_off
 
@@ -21,7 +22,7 @@ _LINE = re.compile(
 )
 _BANNER = "--------- "
 _BROKE_OFF = re.compile(r"(?:read|logcat): unexpected EOF", re.IGNORECASE)
-_APP_UID = re.compile(r"u(\d+)_?a(\d+)")
+_APP_UID = re.compile(r"u\d+_?a(\d{1,5})")
 _UIDS_PER_USER = 100_000
 
 
@@ -105,7 +106,7 @@ def parse_log(text: str, clock: Clock) -> Iterator[Entry]:
 @lru_cache(maxsize=1024)
 def app_id(uid: str) -> int:
     """A uid without its user, from `1010085`, `u0_a85` or `u0a85`. Other names count as root."""
-    if uid.isdecimal():
-        return int(uid) % _UIDS_PER_USER
+    if (number := whole_number(uid)) is not None:
+        return number % _UIDS_PER_USER
     app = _APP_UID.fullmatch(uid)
-    return FIRST_APP_UID + int(app[2]) if app else 0
+    return FIRST_APP_UID + int(app[1]) if app else 0

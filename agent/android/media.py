@@ -8,7 +8,7 @@ from msgspec import Struct
 from labhand.agent.android.unreadable import Unreadable, reject_errors
 
 _HDR_TYPES = {"1": "Dolby Vision", "2": "HDR10", "3": "HLG", "4": "HDR10+"}
-_MODE = re.compile(r"\{id=(\d+), width=(\d+), height=(\d+), fps=(\d+\.?\d*)")
+_MODE = re.compile(r"\{id=(\d+), width=(\d{1,5}), height=(\d{1,5}), fps=(\d{1,4}(?:\.\d+)?)")
 _CEC_ENABLED = re.compile(r"(?:mHdmiControlEnabled|hdmi_cec_enabled \(int\)): (true|false|1|0)")
 _LISTED_DECODER = re.compile(r"Media type '([^']+)'|Decoder \"([^\"]+)\"")
 _DECLARED_DECODER = re.compile(
@@ -43,7 +43,7 @@ def parse_display(text: str) -> Display:
     """The first physical display."""
     reject_errors("dumpsys display", text)
     line = text.partition("DisplayDeviceInfo{")[2].partition("\n")[0]
-    size = re.search(r", (\d+) x (\d+),(?: modeId (\d+))?", line)
+    size = re.search(r", (\d{1,5}) x (\d{1,5}),(?: modeId (\d+))?", line)
     if not size:
         raise Unreadable("dumpsys display", "describes no display", text)
     modes = {

@@ -6,6 +6,9 @@ from msgspec import Struct
 
 from labhand.agent.android.unreadable import reject_service_errors
 
+# The tree is walked by recursion. Real dumps indent by a few dozen spaces at most.
+_DEEPEST = 200
+
 
 class Node(Struct, gc=False):
     line: str
@@ -38,7 +41,7 @@ class Outline:
             content = line.strip()
             if not content:
                 continue
-            depth = len(line) - len(line.lstrip())
+            depth = min(len(line) - len(line.lstrip()), _DEEPEST)
             while self._open[-1][0] >= depth:
                 self._open.pop()
             node = Node(content)

@@ -7,13 +7,14 @@ from msgspec import Struct
 
 from labhand.agent.android.domains import Domains, read_domains
 from labhand.agent.android.filters import IntentFilter, read_filters
+from labhand.agent.android.numbers import whole_number
 from labhand.agent.android.outline import Node, Outline
 from labhand.agent.android.unreadable import Unreadable, cut_off
 
 _QUERY = "dumpsys package"
 _ACTIVITY_TABLE = "Activity Resolver Table:"
 _FIELD = re.compile(r"(\w+)=(\S*)")
-_USER = re.compile(r"User (\d+):.* installed=\w+.* enabled=\d")
+_USER = re.compile(r"User \d{1,9}:.* installed=\w+.* enabled=\d")
 _ENABLED_STATES = {
     "0": "default",
     "1": "enabled",
@@ -146,12 +147,12 @@ def _read_package(
 ) -> Package:
     fields = {key: value for node in block.children for key, value in _FIELD.findall(node.line)}
     flags = (_whole_value(block, "pkgFlags") or _whole_value(block, "flags") or "").split()
-    uid = _number(fields.get("userId") or fields.get("appId"))
+    uid = whole_number(fields.get("userId") or fields.get("appId"))
     return Package(
         name=name,
         version_name=_whole_value(block, "versionName"),
-        version_code=_number(fields.get("versionCode")),
-        target_sdk=_number(fields.get("targetSdk")),
+        version_code=whole_number(fields.get("versionCode")),
+        target_sdk=whole_number(fields.get("targetSdk")),
         uid=uid,
         shares_uid=bool(_whole_value(block, "sharedUser") or (uid and uid < FIRST_APP_UID)),
         system="SYSTEM" in flags,
@@ -187,7 +188,3 @@ def _whole_value(block: Node, key: str) -> str | None:
     node = block.child(f"{key}=")
     value = node.line.partition("=")[2] if node else ""
     return None if value in ("", "null") else value
-
-
-def _number(text: str | None) -> int | None:
-    return int(text) if text and text.isdecimal() else None

@@ -4,6 +4,7 @@ import re
 
 from msgspec import Struct
 
+from labhand.agent.android.numbers import whole_number
 from labhand.agent.android.unreadable import Unreadable, cut_off, reject_errors
 
 _QUERY = "pm list packages"
@@ -21,7 +22,7 @@ def parse_package_list(text: str) -> list[ListedPackage]:
     packages = []
     for line in map(str.strip, text.splitlines()):
         if row := _ROW.fullmatch(line):
-            packages.append(ListedPackage(row[1], int(row[2]) if row[2] else None))
+            packages.append(ListedPackage(row[1], whole_number(row[2])))
         # On old boxes `pm` is a Java program, and the linker's warnings share its stream.
         elif line and not line.startswith("WARNING: linker"):
             raise Unreadable(_QUERY, "is not a list of packages", line)

@@ -6,16 +6,17 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from labhand.agent.android.logcat import Entry, app_id
+from labhand.agent.android.numbers import whole_number
 from labhand.agent.android.package_dump import FIRST_APP_UID
 from labhand.agent.android.unreadable import Unreadable
 
-_STARTED = re.compile(r"Start proc (?P<pid>\d+):(?P<name>[^/\s]+)/(?P<uid>\w+)")
+_STARTED = re.compile(r"Start proc (?P<pid>\d{1,9}):(?P<name>[^/\s]+)/(?P<uid>\w+)")
 _STARTED_BEFORE_API_22 = re.compile(
-    r"Start proc (?P<name>\S+) .*: pid=(?P<pid>\d+) uid=(?P<uid>\d+)"
+    r"Start proc (?P<name>\S+) .*: pid=(?P<pid>\d{1,9}) uid=(?P<uid>\d+)"
 )
-_DIED = re.compile(r"Process (?P<name>\S+) \(pid (?P<pid>\d+)\) has died")
-_KILLED = re.compile(r"Killing (?P<pid>\d+):(?P<name>[^/\s]+)/")
-_CRASHED = re.compile(r"Process: (?P<name>[^,\s]+), PID: (?P<pid>\d+)")
+_DIED = re.compile(r"Process (?P<name>\S+) \(pid (?P<pid>\d{1,9})\) has died")
+_KILLED = re.compile(r"Killing (?P<pid>\d{1,9}):(?P<name>[^/\s]+)/")
+_CRASHED = re.compile(r"Process: (?P<name>[^,\s]+), PID: (?P<pid>\d{1,9})")
 # A process may log a little before the system reports its start, and after its end.
 _SLACK_MS = 2000
 _MOST_PIDS = 10_000
@@ -100,5 +101,8 @@ def parse_running(text: str) -> list[Running]:
     header, *rows = [line.split() for line in text.strip().splitlines()] or [[]]
     if header[:2] != ["USER", "PID"] or not rows:
         raise Unreadable("ps", "is not a table of processes", text)
-    whole = (row for row in rows if len(row) > 2 and row[1].isdecimal())
-    return [Running(int(row[1]), app_id(row[0]), row[-1]) for row in whole]
+    return [
+        Running(pid, app_id(row[0]), row[-1])
+        for row in rows
+        if len(row) > 2 and (pid := whole_number(row[1]))
+    ]

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from labhand.agent.android.numbers import whole_number
 from labhand.agent.android.unreadable import Unreadable, cut_off
 
 _QUERY = "getprop"
@@ -36,14 +37,14 @@ def parse_build(text: str) -> Build:
     if not text[-100:].rstrip().endswith("]"):
         raise cut_off(_QUERY, text)
     model, fingerprint = value("ro.product.model"), value("ro.build.fingerprint")
-    sdk = value("ro.build.version.sdk")
-    if not (model and fingerprint and sdk and sdk.isdecimal()):
+    sdk = whole_number(value("ro.build.version.sdk"))
+    if not (model and fingerprint and sdk):
         raise Unreadable(_QUERY, "lacks the model, fingerprint or API level; it ends", text[-120:])
     abis = value("ro.product.cpu.abilist") or value("ro.product.cpu.abi")
     return Build(
         model=model,
         fingerprint=fingerprint,
-        sdk=int(sdk),
+        sdk=sdk,
         manufacturer=value("ro.product.manufacturer"),
         release=value("ro.build.version.release"),
         build_type=value("ro.build.type"),

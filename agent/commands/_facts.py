@@ -31,6 +31,7 @@ async def gather_facts(
     device: Device, package: PackageName, uri: Uri | None, questions: Questions
 ) -> tuple[Facts, list[str]]:
     """The facts, and the limits of what the box remembers."""
+    await device.api_level()  # Nearly every question needs it, so without it none is begun.
     ask = questions.ask
     is_web = uri is not None and parse_link(uri).is_web
     async with asyncio.TaskGroup() as tasks:

@@ -17,8 +17,9 @@ async def read_reports(
     device: Device, clock: Future[Clock], package: PackageName | None, questions: Questions
 ) -> list[Crash]:
     """The first queries go out while the clock is still being read."""
+    has_exits = await device.api_level() >= _FIRST_API_WITH_EXIT_INFO
     asked = [questions.ask("crash reports in dropbox", _read_dropbox(device, clock, package))]
-    if package and await device.api_level() >= _FIRST_API_WITH_EXIT_INFO:
+    if package and has_exits:
         asked.append(questions.ask("exit reasons", _read_exits(device, clock, package)))
     return [crash for found in await asyncio.gather(*asked) for crash in found or []]
 

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from labhand.agent.adb.shell import Output, Sink, as_text
 from labhand.agent.android.masking import mask_secrets
+from labhand.agent.android.numbers import whole_number
 from labhand.agent.quoting import Argv
 from labhand.agent.sdk.call import Call, CallTarget
 from labhand.protocol.problems import Failed, NoAnswer
@@ -38,6 +39,7 @@ class Device(CallTarget):
         super().__init__(call)
         self.serial = box.serial
         self._box = box
+        self._api_level: int | None = None
         self.on_text: Callable[[str, str], None] | None = None
         """Is told each command line with the text that `read` or `stream` got from it."""
 
@@ -107,16 +109,19 @@ class Device(CallTarget):
 
     async def api_level(self) -> int:
         """Android's API level. It is learnt when the box connects, so it costs no query."""
+        if self._api_level is not None:
+            return self._api_level
         if "sdk" not in self._box.facts:
             await self._box.checked()
-        level = self._box.facts.get("sdk") or await self.read("getprop", "ro.build.version.sdk")
-        if not level.strip().isdecimal():
+        said = self._box.facts.get("sdk") or await self.read("getprop", "ro.build.version.sdk")
+        if (level := whole_number(said)) is None:
             raise Failed(
                 "unreadable",
-                f"{self.name} gives {level[:50]!r} as its API level.",
+                f"{self.name} gives {said[:50]!r} as its API level.",
                 "If the box is still starting, ask again in a minute.",
             )
-        return int(level)
+        self._api_level = level
+        return level
 
     async def _run(
         self, argv: Argv, timeout_s: float | None, max_bytes: int, sink: Sink | None = None

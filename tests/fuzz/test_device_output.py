@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import msgspec
 import pytest
-from fuzz.damage import ODD_WORDS, damage_text
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fuzz.damage import damage_text
 from labhand.agent.adb.box import Box
 from labhand.agent.adb.server import AdbServer
 from labhand.agent.android.starting import parse_start
@@ -32,8 +32,6 @@ READS = [
 ]
 VALUES = {"package": "com.example.tv", "uri": "exampletv://watch/42", "uris": ["exampletv://a/1"]}
 BOXES = ["healthy-old", "healthy-new", "crashed-old", "crashed-new"]
-# The two kinds of number in the last test of this file.
-WORDS = [word for word in ODD_WORDS if len(word) < 4300 and word != "\x1c"]
 
 
 class SpoiltBox:
@@ -67,7 +65,7 @@ class SpoiltBox:
             problems = []
             try:
                 answer = await command.handler(Device(call, self), **arguments)
-                return msgspec.json.encode(answer.data, enc_hook=str)
+                return msgspec.msgpack.encode(answer.data, enc_hook=str)
             except* Problem as group:
                 problems += group.exceptions
             return problems
@@ -98,7 +96,7 @@ def test_a_read_answers_or_fails_in_its_own_words(boxes, name):
         def spoil(line, printed):
             if line != chosen:
                 return printed
-            damaged = damage_text(chance, printed.decode(errors="surrogateescape"), WORDS)
+            damaged = damage_text(chance, printed.decode(errors="surrogateescape"))
             return damaged.encode(errors="surrogateescape")
 
         box.spoil = spoil
@@ -112,12 +110,11 @@ def test_what_am_start_prints(chance):
     printed = "Starting: Intent { }\nStatus: ok\nActivity: a.b/.C\nTotalTime: 12\nComplete\n"
     assert parse_start(printed)
     with suppress(Problem):
-        assert parse_start(damage_text(chance, printed, WORDS))
+        assert parse_start(damage_text(chance, printed))
 
 
-@pytest.mark.xfail(raises=ValueError, reason="These still end a call as internal_error.")
-@pytest.mark.parametrize("number", [b"9" * 5000, b"34\x1c"], ids=["too long", "odd space"])
-def test_a_number_that_python_will_not_convert(boxes, number):
+@pytest.mark.parametrize("digits", [20, 400, 5000])
+def test_an_absurd_api_level_is_unreadable(boxes, digits):
     box = boxes["healthy-new"]
-    box.spoil = lambda line, printed: number if line.endswith("version.sdk") else printed
-    assert box.ask("list_apps")[1]
+    box.spoil = lambda line, printed: b"9" * digits if line.endswith("version.sdk") else printed
+    assert [problem.code for problem in box.ask("list_apps")[1]] == ["unreadable"]

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from labhand.agent.adb import states
 from labhand.agent.adb.box import Box
+from labhand.agent.android.numbers import whole_number
 from labhand.agent.runtime.devices import Devices
 from labhand.agent.runtime.snapshots import following
 from labhand.agent.runtime.snapshots.archive import Archive
@@ -72,12 +73,8 @@ class Watcher:
     def _start_jobs(self, box: Box) -> list[asyncio.Task[None]]:
         jobs = [self._take_snapshots(box, is_back=box.serial in self._away)]
         names = {"*", *self._devices.describe(box.serial).names}
-        api = box.facts.get("sdk", "")
-        if (
-            names & set(self._settings.follow_logs)
-            and api.isdecimal()
-            and int(api) >= following.FIRST_API
-        ):
+        api = whole_number(box.facts.get("sdk")) or 0
+        if names & set(self._settings.follow_logs) and api >= following.FIRST_API:
             stored = self._archive.log_of(box.serial)
             jobs.append(following.follow(box, stored, self._settings.log_max_mb * 1e6))
         return list(map(asyncio.create_task, jobs))

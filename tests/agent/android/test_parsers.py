@@ -73,6 +73,7 @@ PARSERS = {
     "window": screen.parse_focus,
     "meminfo": health.parse_memory,
     "app meminfo": health.parse_app_memory,
+    "uptime": lambda text: health.parse_first_number("cat", text),
     "df": health.parse_storage,
     "thermal": health.parse_thermal,
     "network": health.parse_network,
@@ -121,6 +122,37 @@ def test_an_error_is_never_an_empty_answer(parser, text):
 def test_part_of_an_answer_is_unreadable(parser, text):
     with pytest.raises(Unreadable):
         PARSERS[parser](text)
+
+
+@pytest.mark.parametrize("digits", [20, 400, 5000])
+@pytest.mark.parametrize(
+    ("parser", "text"),
+    [
+        (
+            "getprop",
+            "[ro.product.model]: [a]\n[ro.build.fingerprint]: [b]\n[ro.build.version.sdk]: [#]",
+        ),
+        ("dump", DUMP.replace("8443", "#")),
+        ("dump", DUMP.replace("User 0", "User #")),
+        ("candidates", "# activities found:\n"),
+        ("meminfo", "MemTotal: # kB\nMemFree: 1 kB\nCached: 1 kB\n"),
+        ("app meminfo", "** MEMINFO in pid 1 [a.b] **\n  TOTAL # 0\n"),
+        ("df", "Filesystem 1K-blocks\n/dev/a # 1 1 1% /data\n"),
+        ("uptime", "#.0 1.0\n"),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_an_absurd_number_is_unreadable(parser, text, digits):
+    assert parser == "candidates" or PARSERS[parser](text.replace("#", "7"))
+    with pytest.raises(Unreadable):
+        PARSERS[parser](text.replace("#", "9" * digits))
+
+
+def test_an_absurd_number_in_one_line_does_not_spoil_the_log():
+    lines = ["Start proc #:a.b/u0a# for x", "Start proc 1:a.b/# for x", "Killing #:a.b/1"]
+    log = "".join(f"1.000 1000 5 5 I ActivityManager: {line}\n" for line in lines)
+    log += "2.000 10085 41 41 I App: own\n"
+    assert messages_of_app(log.replace("#", "9" * 5000), 10085) == ["own"]
 
 
 def test_a_dump_cut_anywhere_gives_all_of_its_links_or_none():
