@@ -1,7 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
+UV_INSTALL := $(BIN)/uv pip install --quiet --python .venv --cache-dir .cache/uv
 FOLDERS := agent clients protocol relay tools
+# Tests mostly start processes and wait for them, so they take more workers than there are cores.
+WORKERS ?= $(shell echo $$(($$(getconf _NPROCESSORS_ONLN) + 1)))
+
+# Or each of those processes would compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint fuzz bench soak conformance docs binary lock system-packages
 
@@ -9,7 +15,7 @@ demo: .venv/.runtime
 	@$(BIN)/labhand demo
 
 test: .venv/.dev system-packages
-	$(BIN)/pytest -n auto --dist loadgroup
+	$(BIN)/pytest -n $(WORKERS) --dist loadgroup
 
 lint: .venv/.dev .cache/src/labhand
 	$(BIN)/ruff check .
@@ -52,9 +58,13 @@ $(BIN)/pip:
 	$(PIP) install --no-deps --editable .
 	@touch $@
 
-.venv/.dev: build/requirements-dev.txt .venv/.runtime
-	$(PIP) install --require-hashes -r build/requirements-dev.txt
-	@touch $@
+# pip fetches the pinned uv, which installs the rest ten times as fast.
+.venv/.dev: build/requirements-dev.txt pyproject.toml | $(BIN)/pip
+	sed -n '/^uv==/,/[^\\]$$/p' $< > .venv/uv.txt
+	$(PIP) install --require-hashes -r .venv/uv.txt
+	$(UV_INSTALL) --require-hashes -r $<
+	$(UV_INSTALL) --no-deps --no-build-isolation --editable .
+	@touch .venv/.runtime $@
 
 # The wheel installs the top-level folders under `labhand`; mypy and editors need that shape on disk.
 .cache/src/labhand:

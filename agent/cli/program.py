@@ -1,5 +1,7 @@
 """A program whose subcommands are imported only when they are used, so that it starts quickly."""
 
+import atexit
+import gc
 import pkgutil
 import sys
 from collections.abc import Mapping
@@ -28,6 +30,7 @@ class Program(click.Group):
         return pkgutil.resolve_name(place) if place else None
 
     def run(self) -> None:
+        atexit.register(gc.freeze)  # Or a last collection takes a sixth of a short command's time.
         try:
             self(prog_name=self.name)
         except SetupError as error:
