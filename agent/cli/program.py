@@ -27,7 +27,11 @@ class Program(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         place = self._subcommands.get(cmd_name)
-        return pkgutil.resolve_name(place) if place else None
+        if place is None:
+            return None
+        command: click.Command = pkgutil.resolve_name(place)
+        command.short_help = command.get_short_help_str(limit=200)  # Wrapped, and not cut short.
+        return command
 
     def run(self) -> None:
         atexit.register(gc.freeze)  # Or a last collection takes a sixth of a short command's time.

@@ -59,7 +59,9 @@ def capabilities(
 @terminal.json_option
 @terminal.save_option
 def call(tool: str, words: tuple[str, ...], where: Where, as_json: bool, save: Path | None) -> None:
-    """Call any tool, such as: labhand call app_info device=living-room package=com.example.tv
+    """Call any tool.
+
+    For example: labhand call app_info device=living-room package=com.example.tv
 
     With select=rack=2 or select='*' in place of device=, a read goes to many boxes.
     """

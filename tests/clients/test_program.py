@@ -90,3 +90,9 @@ def test_init_and_enroll_keep_secrets_private_and_never_overwrite(tmp_path):
     assert "already enrolled" in labhand("enroll", "lab-a").stderr
     assert "cannot name a host" in labhand("enroll", "../lab-b").stderr
     assert before == {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("program", ["labhand", "labhand-agent"])
+def test_the_help_cuts_no_sentence_short(program):
+    _, subcommands = run(program, "--help").stdout.split("Commands:")
+    assert "..." not in subcommands
