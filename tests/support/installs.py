@@ -3,12 +3,32 @@
 import fcntl
 import os
 import signal
+import sys
 import tty
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from io import StringIO
 from pathlib import Path
+from subprocess import CompletedProcess
+from unittest.mock import patch
 
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
+
+from labhand.agent.cli.main import main
+
+
+def labhand_agent(*arguments):
+    """The program's entry point, in this process, which saves its half second of imports."""
+    argv = ["labhand-agent", *map(str, arguments)]
+    with (
+        patch.object(sys, "argv", argv),
+        redirect_stdout(StringIO()) as stdout,
+        redirect_stderr(StringIO()) as stderr,
+    ):
+        try:
+            main()
+        except SystemExit as ending:
+            return CompletedProcess(argv, ending.code, stdout.getvalue(), stderr.getvalue())
 
 
 def enroll(lab, host):

@@ -1,4 +1,7 @@
-"""The tarball, as a lab host gets it. It is built once, so these tests share a worker."""
+"""The tarball, as a lab host gets it. It is built once, so these tests share a worker.
+
+This folder is not called build, because pytest passes over folders of that name.
+"""
 
 import json
 import os
@@ -13,8 +16,8 @@ import pytest
 from labhand.protocol.version import RELEASE
 from labhand.tools.fake_adb import FakeAdb
 from support.broker import BrokerLab
-from support.installs import agent_pid, enroll, snapshot, stopping
-from support.mcp_client import mcp_client, stdio
+from support.installs import agent_pid, enroll, labhand_agent, snapshot, stopping
+from support.mcp_client import in_process, mcp_client
 from support.processes import background, wait_for
 
 pytestmark = [pytest.mark.xdist_group("binary"), pytest.mark.timeout(300)]
@@ -48,9 +51,11 @@ def broken(dist):
 
 
 def another_release(dist, release, more_code=""):
-    folder = shutil.copytree(dist / NAME, dist / release, symlinks=True)
+    folder = shutil.copytree(dist / NAME, dist / release, symlinks=True, copy_function=os.link)
     version = folder / "_internal/labhand/protocol/version.py"
-    version.write_text(f"{version.read_text()}\nRELEASE = {release!r}\n{more_code}\n")
+    code = version.read_text()
+    version.unlink()
+    version.write_text(f"{code}\nRELEASE = {release!r}\n{more_code}\n")
     return folder / "labhand-agent"
 
 
@@ -83,7 +88,7 @@ def test_it_enrols_joins_a_broker_answers_and_loads_a_plugin(program, tmp_path):
         command = [installed, "run", "--config", config]
         with (
             background(command, tmp_path / "log", env={}, cwd="/"),
-            mcp_client(stdio("serve", "--stdio", "--config", lab.relay_config)) as client,
+            mcp_client(in_process(lab.relay_config)) as client,
         ):
             wait_for(lambda: "app_running" in client.tools(), "the plug-in's tool")
             info = client.call("device_info", device="healthy")
@@ -141,8 +146,7 @@ def test_a_running_agent_is_upgraded_and_a_broken_release_is_rolled_back(
     settings = snapshot(config.parent)
 
     def is_up(release):
-        doctor = [program, "doctor", "--config", config]
-        said = subprocess.run(doctor, env={}, capture_output=True, text=True, check=False).stdout
+        said = labhand_agent("doctor", "--config", config).stdout
         return f" {release}" in said.partition("\n")[0] and "accepts this host" in said
 
     command = [host / "usr/local/bin/labhand-agent", "run", "--config", config]
@@ -163,6 +167,8 @@ def test_a_running_agent_is_upgraded_and_a_broken_release_is_rolled_back(
     assert "is newer than this one" in bare(program, "install", "--prefix", host, exit_code=2)
     bare(program, "install", "--prefix", host, "--force")
     assert is_up(RELEASE)
+    doctor = subprocess.run([program, "doctor", "--config", config], env={}, capture_output=True)
+    assert b"accepts this host" in doctor.stdout
     assert snapshot(config.parent) == settings
     assert (state / "mine").read_text() == "kept"
 

@@ -1,4 +1,4 @@
-"""A stand-in for systemctl, which reads the unit's account and command and waits for READY."""
+"""A stand-in for `systemctl start` and `stop`. It reads the unit, and waits for READY."""
 
 import os
 import pwd
@@ -15,7 +15,6 @@ from support.processes import wait_for
 UNIT = Path("/etc/systemd/system/labhand-agent.service")
 STATE = Path("/var/lib/labhand")
 MAIN_PID = Path("/run/main.pid")
-LOG = Path("/run/systemctl.log")
 
 
 def start():
@@ -59,6 +58,4 @@ def stop():
 
 
 if __name__ == "__main__":
-    with LOG.open("a") as log:
-        print(sys.argv[1], file=log)
-    {"start": start, "stop": stop}.get(sys.argv[1], lambda: None)()
+    {"start": start, "stop": stop}[sys.argv[1]]()

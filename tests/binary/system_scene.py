@@ -14,13 +14,14 @@ from pathlib import Path
 
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import padding, utils
-from systemctl import LOG, STATE, UNIT
+from systemctl import STATE, UNIT
 
 from support.adbd import HEADER
 from support.installs import adb_key, agent_pid, snapshot
 from support.processes import wait_for
 
 COMMAND = "/usr/local/bin/labhand-agent"
+LOG = Path("/run/systemctl.log")
 
 
 def run(*command, exit_code=0, **options):
@@ -42,7 +43,8 @@ def cover_the_machine():
     run("install", "-d", "-m", "1777", "/run/tmp", "/run/systemd/system", "/run/bin")
     stand_in = Path("/run/bin/systemctl")
     script = Path(__file__).with_name("systemctl.py")
-    stand_in.write_text(f'#!/bin/sh\nexec "{sys.executable}" "{script}" "$@"\n')
+    acting = f'case $1 in start | stop) exec "{sys.executable}" "{script}" $1; esac'
+    stand_in.write_text(f"#!/bin/sh\necho $1 >>{LOG}\n{acting}\n")
     stand_in.chmod(0o755)
     os.environ["PATH"] = f"/run/bin:{os.environ['PATH']}"
 
