@@ -12,6 +12,7 @@ from labhand.agent.install import installer, uninstaller
 from labhand.agent.install.bundle import read_bundle
 from labhand.agent.install.changes import Report
 from labhand.agent.install.layout import Layout, system_layout, user_layout
+from labhand.agent.install.lock import locked
 from labhand.agent.install.plan import Inputs
 from labhand.agent.install.switch import RolledBack
 from labhand.protocol.problems import SetupError
@@ -52,7 +53,7 @@ def install(
     """Install this agent as a service, or upgrade the installed one."""
     inputs = Inputs(read_bundle(bundle) if bundle else None, config, adb_keys)
     layout = _layout(user, prefix, flags["dry_run"])
-    _carry_out(lambda: installer.install(layout, inputs, **flags), as_json)
+    _carry_out(layout, lambda: installer.install(layout, inputs, **flags), as_json)
 
 
 @click.command()
@@ -65,7 +66,7 @@ def install(
 def uninstall(user: bool, prefix: Path | None, as_json: bool, **flags: bool) -> None:
     """Remove the service and the program, and keep the data."""
     layout = _layout(user, prefix, flags["dry_run"])
-    _carry_out(lambda: uninstaller.uninstall(layout, **flags), as_json)
+    _carry_out(layout, lambda: uninstaller.uninstall(layout, **flags), as_json)
 
 
 def _layout(user: bool, prefix: Path | None, dry_run: bool) -> Layout:
@@ -78,9 +79,10 @@ def _layout(user: bool, prefix: Path | None, dry_run: bool) -> Layout:
     return user_layout() if user and not prefix else system_layout(prefix)
 
 
-def _carry_out(work: Callable[[], Report], as_json: bool) -> None:
+def _carry_out(layout: Layout, work: Callable[[], Report], as_json: bool) -> None:
     try:
-        report = work()
+        with locked(layout):
+            report = work()
     except RolledBack as failure:
         click.echo(failure, err=True)
         sys.exit(terminal.EXIT_CODES["failed"])

@@ -18,7 +18,7 @@ def install(layout: Layout, inputs: Inputs, *, dry_run: bool, force: bool) -> Re
     previous = program.installed_version(layout)
     if previous and not force:
         _refuse_downgrade(program.release_of(previous))
-    config = installed_config(layout)
+    config = installed_config(layout, inputs.config)
     service = service_for(layout, config)
     notes = [*_notes(layout, config, inputs), service.advice()]
     with program.own_files() as files:

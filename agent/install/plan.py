@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import tomllib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,7 @@ from labhand.agent.install.config_text import enrolled, first_config
 from labhand.agent.install.layout import Layout
 from labhand.agent.install.unit import unit_text
 from labhand.agent.runtime.config import AgentConfig, load_config
+from labhand.agent.sandbox.settings import ShellSettings
 from labhand.protocol.problems import SetupError
 from labhand.protocol.settings import load_text
 
@@ -30,10 +32,17 @@ class Inputs:
     adb_keys: Sequence[Path]
 
 
-def installed_config(layout: Layout) -> AgentConfig:
+def installed_config(layout: Layout, start_from: Path | None = None) -> AgentConfig:
+    """Before a first install, it has only the folders that the agent will write."""
     if layout.config.exists():
         return load_config(layout.config)
-    return AgentConfig(state_dir=layout.state_dir, run_dir=layout.run_dir)
+    workspace = None
+    if start_from and load_config(start_from).shell.workspace:
+        # A relative one will count from the installed copy.
+        written = load_text(start_from, tomllib.loads)["shell"]["workspace"]
+        workspace = layout.config.parent / Path(written).expanduser()
+    shell = ShellSettings(workspace=workspace)
+    return AgentConfig(state_dir=layout.state_dir, run_dir=layout.run_dir, shell=shell)
 
 
 def plan_setup(layout: Layout, config: AgentConfig, inputs: Inputs) -> Iterator[Change]:
@@ -71,7 +80,6 @@ def _config_file(layout: Layout, inputs: Inputs) -> Iterator[Change]:
     if old is not None:
         text = old
     elif inputs.config:
-        load_config(inputs.config)
         text = first_config(layout, load_text(inputs.config, str))
     else:
         text = first_config(layout, inputs.bundle.config_text if inputs.bundle else "")

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
@@ -11,14 +12,15 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from labhand.tools.fake_adb import FakeAdb
 from support.broker import BrokerLab
-from support.installs import serial_port
+from support.installs import labhand_agent, serial_port
 from support.lab import write_agent_config
+from support.mcp_client import in_process, mcp_client
 from support.processes import BIN, agent_process, background, free_port, run, wait_for
 
 
-def doctor(config, **options):
+def doctor(config):
     """Each check's findings, as `status: message remedy` lines."""
-    done = run("labhand-agent", "doctor", "--config", config, "--json", **options)
+    done = labhand_agent("doctor", "--config", config, "--json")
     findings, said = json.loads(done.stdout)["findings"], {}
     for found in findings:
         assert bool(found["remedy"]) == (found["status"] != "ok")
@@ -43,7 +45,12 @@ def test_a_sound_host_passes_and_is_left_as_it_was(tmp_path):
     assert list(tmp_path.iterdir()) == [config]
 
 
-def test_each_box_that_is_not_ready_gets_its_remedy(tmp_path):
+def test_each_box_that_is_not_ready_and_each_broken_plug_in_is_named(tmp_path, monkeypatch):
+    (package := tmp_path / "site/team-1.dist-info").mkdir(parents=True)
+    (package / "METADATA").write_text("Name: team\nVersion: 1\n")
+    (package / "entry_points.txt").write_text("[labhand.commands]\nteam = no_such_module\n")
+    monkeypatch.setenv("PYTHONPATH", str(package.parent))
+    monkeypatch.syspath_prepend(package.parent)
     with FakeAdb("lab") as adb:
         config = write_agent_config(tmp_path, adb.address, "[devices.unplugged]")
         (tmp_path / "plugins/typo.py").write_text("def")
@@ -55,7 +62,9 @@ def test_each_box_that_is_not_ready_gets_its_remedy(tmp_path):
         with agent_process(config):
             said = doctor(config)
     assert "problem: hung is connected, but its shell does not answer" in said["devices"]
-    assert said["plugins"].startswith("problem: The plug-in typo.py")
+    packaged, loose = said["plugins"].splitlines()
+    assert re.match("problem: .* team .*no_such_module", packaged)
+    assert re.match("problem: .* typo.py", loose)
 
 
 def test_an_adb_server_that_is_away(tmp_path):
@@ -114,8 +123,9 @@ def test_the_broker_and_the_clock(tmp_path):
         assert doctor(config)["broker"].startswith("ok")
         for verdict, program in programs.items():
             with background([*program, "run", "--config", config], tmp_path / "log"):
-                call = ["labhand", "call", "host_info", "--config", lab.relay_config]
-                wait_for(lambda: run(*call).returncode == 0, "an answer")  # noqa: B023
+                wait_for(lambda: doctor(config)["agent"].startswith("ok"), "the agent")
+                with mcp_client(in_process(lab.relay_config)) as relay:
+                    wait_for(lambda: relay.call("host_info", only="usb").get("data"), "an answer")
                 assert verdict in doctor(config)["clock"]
 
 
@@ -138,12 +148,13 @@ def test_certificates_out_of_their_time(tmp_path):
         assert words in first
 
 
-def test_a_missing_sandbox_is_a_problem_only_with_the_shell_on(tmp_path):
-    no_programs = {"PATH": "/nowhere", "HOME": os.environ["HOME"]}
-    said = doctor(without_adb(tmp_path), env=no_programs)["sandbox"]
-    assert said.startswith("note: bubblewrap is not installed")
-    config = without_adb(tmp_path, '[shell]\nmode = "sandbox"\nworkspace = "."\n')
-    assert doctor(config, env=no_programs)["sandbox"].startswith("problem")
+def test_a_missing_sandbox_is_a_problem_only_with_the_shell_on(tmp_path, monkeypatch):
+    with monkeypatch.context() as no_programs:
+        no_programs.setenv("PATH", "/nowhere")
+        said = doctor(without_adb(tmp_path))["sandbox"]
+        assert said.startswith("note: bubblewrap is not installed")
+        config = without_adb(tmp_path, '[shell]\nmode = "sandbox"\nworkspace = "."\n')
+        assert doctor(config)["sandbox"].startswith("problem")
     with agent_process(config):
         said = doctor(config)["sandbox"]
     assert said.startswith("problem")

@@ -1,4 +1,4 @@
-"""Under a prefix, from source. tests/build has what needs the binary: upgrades, and an account."""
+"""Under a prefix, from source. tests/binary has what needs the binary: upgrades, and an account."""
 
 import io
 import json
@@ -11,8 +11,8 @@ import tomllib
 import pytest
 
 from support.broker import BrokerLab
-from support.installs import adb_key, enroll, serial_port, snapshot, stopping
-from support.processes import agent_process, run
+from support.installs import adb_key, enroll, labhand_agent, serial_port, snapshot, stopping
+from support.processes import BIN, agent_process, background, run
 
 NO_ADB = "[adb]\nenabled = false\n"
 
@@ -42,7 +42,7 @@ class Prefix:
         return self._run("uninstall", *more, exit_code=exit_code)
 
     def _run(self, *arguments, exit_code):
-        done = run("labhand-agent", *arguments, "--prefix", self.root)
+        done = labhand_agent(*arguments, "--prefix", self.root)
         assert done.returncode == exit_code, done.stderr
         return done.stderr if exit_code else done.stdout
 
@@ -101,6 +101,27 @@ def test_the_unit_follows_a_workspace_that_is_added_to_the_config(prefix):
     assert mode(workspace) == 0o700
     unit = prefix.root / "etc/systemd/system/labhand-agent.service"
     assert f' "-{workspace}"\n'.replace("%", "%%") in unit.read_text()
+
+
+def test_a_first_install_provides_for_the_workspace_of_its_config(prefix):
+    prefix.seed.write_text(f'{NO_ADB}[shell]\nworkspace = "work"\n')
+    prefix.install()
+    assert mode(prefix.config.parent / "work") == 0o700
+    assert json.loads(prefix.install("--json"))["changes"] == []
+
+
+def test_one_install_shuts_another_out_of_the_same_place(prefix, tmp_path):
+    adb_key(tmp_path / "adbkey")
+    os.mkfifo(slow_key := tmp_path / "slow")
+    install = ["install", "--prefix", prefix.root, "--config", prefix.seed, "--adb-key", slow_key]
+    with background([BIN / "labhand-agent", *install], tmp_path / "log") as first:
+        with slow_key.open("wb") as pipe:  # It opens when the first install reads it.
+            assert "Another install" in prefix.install(exit_code=2)
+            assert "Another install" in prefix.uninstall(exit_code=2)
+            assert labhand_agent("install", "--prefix", tmp_path / "elsewhere").returncode == 0
+            pipe.write((tmp_path / "adbkey").read_bytes())
+        assert first.wait() == 0
+    assert "Nothing was changed" in prefix.install()
 
 
 def test_a_user_install_stays_in_the_home_folder(tmp_path):
@@ -169,7 +190,7 @@ def test_keys_that_do_not_work_are_rolled_back_under_a_running_agent(prefix, bun
     assert "Cannot load the broker's certificates" in said
     assert "The old agent runs again." in said
     assert (key.read_bytes(), mode(key)) == (good, 0o600)
-    assert run("labhand-agent", "reload", "--config", prefix.config).returncode == 0
+    assert labhand_agent("reload", "--config", prefix.config).returncode == 0
 
 
 @pytest.mark.parametrize(
