@@ -55,7 +55,7 @@ async def console_read(
     if page.has_more:
         summary += f" {stop - page.end} more bytes follow."
     elif not (cursor or since) and start > 0:
-        summary += " For what came before, use `since` or a larger max_bytes."
+        summary += " For what came before, use `since`, or a larger tail or max_bytes."
     troubles = [trouble for trouble in (shared.port.trouble, transcript.gap) if trouble]
     return Answer(
         " ".join([summary, *troubles[:1]]),

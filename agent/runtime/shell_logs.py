@@ -4,21 +4,17 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-import msgspec
-
 from labhand.agent.android.masking import mask_secrets
-from labhand.agent.uart import text
-from labhand.agent.uart.log import Record
+from labhand.agent.uart.log import Record, records_in
+from labhand.agent.uart.reading import text_of
 from labhand.protocol.results import utc_text
 
 _LONGEST_LINE = 64 * 1024
-_decoder = msgspec.json.Decoder(Record)
 # A refresh goes on after its call is cancelled, and after a reload has replaced its shelf.
 _rendering = threading.Lock()
 
@@ -129,7 +125,7 @@ class _Rendering:
         self._read = self._written = 0
         self._lines = _Lines()
         with suppress(FileNotFoundError):
-            for record in _records(before.read_bytes() if before else b""):
+            for record in records_in(before.read_bytes().splitlines() if before else ()):
                 self._lines.add(record)
         self._header = self._first_line()
         target.parent.mkdir(exist_ok=True)
@@ -147,7 +143,7 @@ class _Rendering:
         if not new and with_unfinished_line:
             return
         self._read += len(new)
-        lines = b"".join(_masked(r.time, self._lines.add(r)) for r in _records(new))
+        lines = b"".join(_masked(r.time, self._lines.add(r)) for r in records_in(new.splitlines()))
         with self._target.open("r+b") as target:
             target.seek(self._written)
             self._written += target.write(lines)
@@ -159,13 +155,7 @@ class _Rendering:
             return source.readline()
 
 
-def _records(stored: bytes) -> Iterator[Record]:
-    for line in stored.splitlines():
-        with suppress(ValueError, msgspec.DecodeError):  # The header, or a torn line.
-            yield _decoder.decode(line)
-
-
 def _masked(moment: datetime, raw: bytes) -> bytes:
     stamp = utc_text(moment)
-    lines = mask_secrets(text.readable(text.plain(raw))).splitlines()
+    lines = mask_secrets(text_of(raw)).splitlines()
     return "".join(f"{stamp} {line}\n" for line in lines).encode()

@@ -184,7 +184,7 @@ class Arbiter:
         if self.turn:
             until = self._clock_text(self.turn.ends_at)
             cause = f"{self.turn.writer.name} is using the console, until {until} at most."
-            return Refused("console_busy", cause, "Ask again, with a longer timeout_s.")
+            return Refused("console_busy", cause, "Ask again. console_read still works.")
         return None
 
     def _has_lease(self, holder: str, token: str, now: float) -> bool:

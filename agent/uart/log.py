@@ -1,7 +1,7 @@
 """A console's log on disk: numbered files of JSON lines. Everything here blocks."""
 
 import bisect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -36,6 +36,12 @@ class _Header(Struct):
 
 _encoder = msgspec.json.Encoder()
 _decoder = msgspec.json.Decoder(Record)
+
+
+def records_in(lines: Iterable[bytes]) -> Iterator[Record]:
+    for line in lines:
+        with suppress(ValueError, msgspec.DecodeError):  # The header, or a torn line.
+            yield _decoder.decode(line)
 
 
 class LogFolder:
@@ -89,9 +95,7 @@ class LogFolder:
         later = bisect.bisect(files, False, key=lambda file: not is_early_enough(file[0]))
         for _, path in files[max(0, later - 1) :]:
             with suppress(OSError), path.open("rb") as file:
-                for line in file:
-                    with suppress(ValueError, msgspec.DecodeError):  # The header, or a torn line.
-                        yield _decoder.decode(line)
+                yield from records_in(file)
 
     def _start_file(self, first: Record) -> Path:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)

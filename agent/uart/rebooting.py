@@ -36,7 +36,7 @@ async def reboot(
     # A board that is off may have taken its adapter with it.
     if not power or console.port.released:
         console.require_port()
-    async with (taking_turn if power else at_prompt)(visit, visit.patience()) as turn:
+    async with (taking_turn if power else at_prompt)(visit, visit.patience(timeout_s)) as turn:
         console.announce(f"{visit.who} is restarting the board.")
         boot = _Boot(turn, stop_in_bootloader, timeout_s)
         if not power:

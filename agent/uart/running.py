@@ -166,10 +166,16 @@ async def _recover(turn: Turn, watch: _Watch, timeout_s: float) -> Problem:
         turn.rebooted = True
         cause = f"{name} restarted before the command ended, so there is no exit code."
         return Failed("rebooted", cause, f"{log} To restart it on purpose, use console_reboot.")
-    said, rejected = watch.last_words(), watch.was_rejected()
+    said, rejected, prompting = watch.last_words(), watch.was_rejected(), turn.showing()
     recovered = await turn.fresh_prompt()
     if rejected:
         return Failed("bad_command", f"{name} did not accept the line: {said!r}.", "Correct it.")
+    if prompting in (Place.PROMPT, Place.LOGIN) and recovered:
+        cause = (
+            f"{name} showed a prompt, but no exit code within {timeout_s:.3g} s. If the command "
+            f"starts or ends a shell, as su and exit do, it has done so. It last said {said!r}."
+        )
+        return NoAnswer("timed_out", f"{cause} {log}", "Type such commands with console_send.")
     ending = "Ctrl-C stopped it" if recovered else "Ctrl-C brought no prompt back"
     cause = f"The command did not end within {timeout_s:.3g} s; {ending}. It last said {said!r}."
     return NoAnswer("timed_out", f"{cause} {log}", "Give it a longer timeout_s.")

@@ -36,7 +36,7 @@ ADVICE = {
     Verdict.READY: "Go ahead.",
     Verdict.DEVICE_MISSING: "Plug the adapter in; describe_host lists those that were found.",
     Verdict.SILENT: "Check the board's power, and that RX, TX and ground are wired.",
-    Verdict.GARBLED: "Correct the console's `baud`, and check the ground wire.",
+    Verdict.GARBLED: "Check the console's `baud`, the ground wire, and that the board echoes.",
     Verdict.BOOTING: "Send nothing; wait for a prompt with console_wait.",
     Verdict.BOOTLOADER: "console_run runs bootloader commands now; console_reboot boots on.",
     Verdict.LOGIN_NEEDED: "console_run logs in if the console's config has `user` and a password.",

@@ -112,7 +112,7 @@ BUILT_IN_PROFILES = {
         login_prompt=r"(?<!Last )[Ll]ogin: ?$",
         noise=r"(<\d>)?\[ *\d+\.\d{3,6}(@\d+)?\]",
         prints_noise=r"dmesg|kmsg|kern\.log|pstore|ramoops",
-        goes_down=r"(^|[;&|])\s*(sudo +)?(/\S*/)?(reboot|poweroff|halt)($|[\s;&])",
+        goes_down=r"(^|[;&|\n])\s*(sudo +)?(/\S*/)?(reboot|poweroff|halt)($|[\s;&])",
         bootloader="uboot",
         reboot="reboot",
     ),

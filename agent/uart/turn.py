@@ -217,7 +217,7 @@ class Turn:
         raise Failed(
             "damaged_send",
             f"{self.console.name} did not echo the line as it was typed, so it was not entered.",
-            "Check the cable and flow control, or shorten the line: the board may have a limit.",
+            "Check the cable, flow control and that the board's echo is on, or shorten the line.",
         )
 
     async def _type_in_bursts(self, text: str, burst: int, writer: Writer) -> bool:

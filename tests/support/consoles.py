@@ -146,7 +146,7 @@ def finished(started):
 @contextmanager
 def bench_with_board(lab, board=None, *, boot_to="prompt", **settings):
     """With `boot_to=None` the board is left alone, so the agent has seen nothing of it."""
-    with FakeBoard(**{"countdown_s": 0.02, "booted": True} | (board or {})) as fake:
+    with FakeBoard(**{"countdown_s": 0.02, "booted": not boot_to} | (board or {})) as fake:
         if boot_to:
             fake.power_off()
         else:

@@ -2,6 +2,8 @@
 
 import sys
 
+import pytest
+
 from support.consoles import finished, problem_of
 from support.processes import wait_for
 
@@ -16,10 +18,18 @@ def test_a_reboot_is_ready_only_after_a_fresh_boot_and_sends_nothing_into_it(sta
     assert bench.run("echo [$old]") == ("[]\n", 0)
 
 
-def test_the_prompt_that_follows_reboot_is_not_believed(bench):
-    assert bench.run("old=yes; reboot")[1] == 0
+@pytest.mark.parametrize("command", ["old=yes; reboot", "old=yes\nreboot"])
+def test_the_prompt_that_follows_reboot_is_not_believed(bench, command):
+    assert bench.run(command)[1] == 0
     assert bench.run("echo [$old]") == ("[]\n", 0)
     assert bench.board.boots == 2
+
+
+def test_a_reboot_waits_for_a_person_no_longer_than_its_timeout(start_bench):
+    bench = start_bench(human_idle_s=15)  # Less than a call's usual patience.
+    bench.person().type("\r")
+    bench.until(human_active=True)
+    assert bench.problem("reboot", timeout_s=0.1) == ("refused", "human_active")
 
 
 def test_keys_held_over_a_reboot_are_dropped_with_a_notice(start_bench):

@@ -22,7 +22,8 @@ from labhand.agent.uart.settings import ConsoleSettings
 from labhand.protocol.problems import SetupError
 from labhand.tools.fake_board import FakeBoard
 from support.consoles import Bench, problem_of, table
-from support.processes import agent_process, run, wait_for
+from support.installs import labhand_agent
+from support.processes import agent_process, wait_for
 
 
 def test_a_persons_pty_survives_a_replug_and_queued_commands_end_as_not_run(bench):
@@ -176,9 +177,7 @@ def test_ptys_open_for_the_group_alone_and_writes_need_a_grant(bench, tmp_path):
     with agent_process(config):
         pty = (tmp_path / "agent.state/run/com0").stat()
         assert (stat.S_IMODE(pty.st_mode), pty.st_gid) == (0o660, os.getgid())
-        offer = json.loads(
-            run("labhand-agent", "capabilities", "--json", "--config", config).stdout
-        )
+        offer = json.loads(labhand_agent("capabilities", "--json", "--config", config).stdout)
     offered = {spec["name"] for spec in offer["commands"] if spec["target"] == "console"}
     assert offered == {"console_read", "console_status", "console_wait"}
     assert not (tmp_path / "agent.state/run/com0").is_symlink()

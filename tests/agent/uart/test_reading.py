@@ -14,7 +14,8 @@ from labhand.agent.uart.reading import read_page
 from labhand.agent.uart.transcript import Transcript
 from labhand.tools.fake_board import FakeBoard
 from support.consoles import ME, finished, table
-from support.processes import agent_process, run, wait_for
+from support.installs import labhand_agent
+from support.processes import agent_process, wait_for
 
 
 def printed(bench, raw):
@@ -100,7 +101,7 @@ def test_the_log_outlives_a_full_disk_and_a_crash(tmp_path):
     config = tmp_path / "agent.toml"
 
     def call(tool, *words):
-        done = run("labhand-agent", "call", tool, "console=c", *words, "--json", "--config", config)
+        done = labhand_agent("call", tool, "console=c", *words, "--json", "--config", config)
         return json.loads(done.stdout)
 
     def logged():

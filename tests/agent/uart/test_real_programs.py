@@ -23,7 +23,7 @@ _QEMU = (
 def on_a_terminal(*command):
     master, slave = os.openpty()
     termios.tcsetwinsize(slave, (50, 200))
-    argv = [sys.executable, "-c", _TAKE_THE_TTY, *map(str, command)]
+    argv = [sys.executable, "-I", "-S", "-c", _TAKE_THE_TTY, *map(str, command)]
     with subprocess.Popen(argv, stdin=slave, env=os.environ | {"TERM": "vt100"}) as process:
         terminal = Terminal(master)
         terminal.process = process
@@ -39,17 +39,8 @@ def on_a_terminal(*command):
 def minicom(bench, folder):
     """minicom draws a screen, so what it shows is read from its capture file."""
     capture = folder / "capture"
-    command = [
-        "minicom",
-        "-o",
-        "-w",
-        "-D",
-        bench.attach,
-        "-C",
-        capture,
-        "--capturefile-buffer-mode=N",
-    ]
-    with on_a_terminal(*command) as terminal:
+    options = ["-o", "-w", "-D", bench.attach, "-C", capture, "--capturefile-buffer-mode=N"]
+    with on_a_terminal("minicom", *options) as terminal:
         terminal.sees("for help on special keys")
         bench.until(human_attached=True)
         terminal.captured = lambda: capture.read_text(errors="replace")

@@ -6,10 +6,8 @@ import pytest
 
 from support.consoles import SHELLS, finished, problem_of
 
-every_shell = pytest.mark.parametrize("shell", SHELLS.values(), ids=SHELLS)
 
-
-@every_shell
+@pytest.mark.parametrize("shell", SHELLS.values(), ids=SHELLS)
 def test_any_shell_text_gives_its_output_and_exit_code(start_bench, shell):
     bench = start_bench({"shell": shell, "prompt": None})
     long = " ".join(f"word{number}" for number in range(100))
@@ -35,12 +33,13 @@ def test_any_shell_text_gives_its_output_and_exit_code(start_bench, shell):
     assert bench.run("kill $!; wait; echo still here")[0].count("still here\n") == 1
 
 
-@every_shell
-def test_a_prompt_printed_before_the_port_was_opened_is_asked_for_with_ctrl_c(start_bench, shell):
-    bench = start_bench({"shell": shell, "prompt": "$ "}, boot_to=None)
-    before = len(bench.board.received)
-    assert bench.run("echo hello") == ("hello\n", 0)
-    assert bench.board.received[before:].startswith(b"\x03echo ")
+def test_a_prompt_printed_before_the_port_was_opened_is_asked_for_with_ctrl_c(start_bench):
+    # All at once, since each must first be heard to be quiet.
+    benches = [start_bench({"shell": sh, "prompt": "$ "}, boot_to=None) for sh in SHELLS.values()]
+    for shell, bench in zip(SHELLS, benches, strict=True):
+        before = len(bench.board.received)
+        assert bench.run("echo hello") == ("hello\n", 0), shell
+        assert bench.board.received[before:].startswith(b"\x03echo "), shell
 
 
 def test_a_shell_without_job_control_works(start_bench):
@@ -131,6 +130,13 @@ def test_a_timeout_presses_ctrl_c_and_never_ctrl_d(bench):
     assert "partial" in result["summary"]
     assert b"\x04" not in bench.board.received
     assert bench.run("echo next") == ("next\n", 0)
+
+
+def test_a_command_that_starts_a_shell_is_not_said_to_have_been_stopped(bench):
+    result = bench.call("run", command="inner=yes sh", timeout_s=1)
+    assert problem_of(result) == ("no_answer", "may_have_run")
+    assert "showed a prompt, but no exit code" in result["summary"]
+    assert bench.run("echo $inner") == ("yes\n", 0)
 
 
 def test_long_output_says_where_it_was_cut_and_the_rest_can_be_read(bench):

@@ -7,7 +7,8 @@ import re
 import pytest
 
 from support.consoles import ME, SHELLS, Terminal, finished, problem_of
-from support.processes import BIN, background, run, wait_for
+from support.installs import labhand_agent
+from support.processes import BIN, background, wait_for
 
 
 @pytest.mark.parametrize("shell", SHELLS.values(), ids=SHELLS)
@@ -223,14 +224,14 @@ def test_a_lease_keeps_other_agents_out_but_not_the_person(bench):
 
 
 def test_a_person_can_hold_the_console_against_all_agents(bench):
-    console = ("labhand-agent", "console", bench.name, "--config", bench.lab.mcp.config)
-    assert run(*console, "--hold").returncode == 0
+    console = ("console", bench.name, "--config", bench.lab.mcp.config)
+    assert labhand_agent(*console, "--hold").returncode == 0
     assert bench.data("status")["held_by"] == f"human:{ME}"
     for tool, arguments in {"run": {"command": "true"}, "send": {"text": "x"}, "lease": {}}.items():
         assert bench.problem(tool, **arguments) == ("refused", "console_held")
     assert bench.data("self_test")["verdict"] == "person_active"
     assert bench.board.received == b""
-    assert run(*console, "--unhold").returncode == 0
+    assert labhand_agent(*console, "--unhold").returncode == 0
     assert bench.run("true") == ("", 0)
 
 
