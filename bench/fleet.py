@@ -17,8 +17,9 @@ from bench._figures import Figure, medians_ms
 from bench._processes import resident_mb
 from labhand.clients.enrolment.hosts import enroll_host
 from labhand.clients.enrolment.lab_folder import LabFolder
-from support.broker import BrokerLab
-from support.processes import BIN, background, run, wait_for
+from labhand.protocol import topics
+from support.broker import BrokerLab, Tap
+from support.processes import BIN, background, wait_for
 
 _SIZES = (1, 100, 1000)
 _HOSTS_A_PROCESS = 250
@@ -98,16 +99,18 @@ def _start_fleet(folder: Path, size: int, stack: ExitStack) -> BrokerLab:
         with tarfile.open(folder / f"{host}.tgz") as bundle:
             bundle.extractall(folder, filter="data")
         configs.append(folder / host / "agent.toml")
-    for start in range(0, size, _HOSTS_A_PROCESS):
-        hosts = [sys.executable, "-m", "bench._light_hosts", *configs[start:][:_HOSTS_A_PROCESS]]
-        process = stack.enter_context(background(hosts, folder / "hosts.log"))
-        stack.callback(process.kill)
-    wait_for(
-        lambda: run("labhand", "hosts", "--config", lab.relay_config).stdout.startswith(
-            f"{size} of"
-        ),
-        f"{size} hosts",
-    )
+    with Tap(lab, "lab", topics.presence("+")) as joined:
+        for start in range(0, size, _HOSTS_A_PROCESS):
+            hosts = [
+                sys.executable,
+                "-m",
+                "bench._light_hosts",
+                *configs[start:][:_HOSTS_A_PROCESS],
+            ]
+            process = stack.enter_context(background(hosts, folder / "hosts.log"))
+            stack.callback(process.kill)
+            wanted = min(size, start + _HOSTS_A_PROCESS)
+            wait_for(lambda wanted=wanted: len(dict(joined.heard)) == wanted, f"{wanted} hosts")
     return lab
 
 
