@@ -63,4 +63,6 @@ async def device_history(
     summary = (
         f"{count(len(changes), 'change')} recorded on {past.name}, up to the snapshot of {last}."
     )
+    if next_cursor:
+        summary += f" {len(page)} are shown; next_cursor gives older ones."
     return Answer(summary, History(page), limits, next_cursor)

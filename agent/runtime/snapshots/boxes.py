@@ -24,6 +24,11 @@ _DATE = Argv("date", DATE_FORMAT).line
 _MOST_BYTES = 64 * 1024 * 1024
 _MOST_GAPS = 5
 _QUIET_MS = 600_000
+_REMEDIES = {
+    "cmd package": "Ask live. check_links can judge a link from a snapshot.",
+    "dumpsys package": "Ask live. To record this app, add it to `packages` under [snapshots].",
+    "screencap": "Ask live. To record the screen, set `screenshot = true` under [snapshots].",
+}
 
 
 class _StandIn:
@@ -99,12 +104,7 @@ class ReplayingBox(_StandIn):
         elif stored := await self._store.parts(self._snapshot, OUTPUT, argv.line):
             output = msgpack.decode(stored[argv.line], type=Output)
         else:
-            raise NoAnswer(
-                "no_snapshot",
-                f"The snapshot does not hold `{argv.line[:200]}`.",
-                "Ask live; check_links judges a link from a snapshot. To record an app that has "
-                "no launcher entry, add it to `packages` under [snapshots].",
-            )
+            raise _not_recorded(argv)
         sending()
         return output
 
@@ -131,3 +131,9 @@ class ReplayingBox(_StandIn):
                     f"It has {len(gaps) - _MOST_GAPS} earlier gaps; `at` shows them."
                 )
         return any_lines
+
+
+def _not_recorded(argv: Argv) -> NoAnswer:
+    remedies = (remedy for start, remedy in _REMEDIES.items() if argv.line.startswith(start))
+    cause = f"The snapshot does not hold `{argv.line[:200]}`."
+    return NoAnswer("no_snapshot", cause, next(remedies, "Ask live."))

@@ -15,20 +15,8 @@ from labhand.agent.store.device_log import DeviceLog, Position, entry_line, gap_
 from labhand.protocol.problems import Problem
 
 FIRST_API = 24
-_LOGCAT = (
-    "-b",
-    "main",
-    "-b",
-    "system",
-    "-b",
-    "crash",
-    "-v",
-    "threadtime",
-    "-v",
-    "uid",
-    "-v",
-    "epoch",
-)
+_BUFFERS = ("-b", "main", "-b", "system", "-b", "crash")
+_LOGCAT = Argv("logcat", *_BUFFERS, "-v", "threadtime", "-v", "uid", "-v", "epoch")
 _WRITE_EVERY_S = 0.5
 _MOST_UNWRITTEN_BYTES = 256 * 1024
 _RETRY_S = 2.0
@@ -88,7 +76,7 @@ async def _follow_once(box: Box, stored: DeviceLog, max_bytes: float) -> None:
         if len(unwritten) > _MOST_UNWRITTEN_BYTES:
             await write()
 
-    streaming = asyncio.create_task(box.run(Argv("logcat", *_LOGCAT), 2**62, lambda: None, take))
+    streaming = asyncio.create_task(box.run(_LOGCAT, 2**62, lambda: None, take))
     try:
         while not streaming.done():
             await asyncio.wait([streaming], timeout=_WRITE_EVERY_S)

@@ -1,12 +1,12 @@
 """What a snapshot says a box has, and what has changed between two. No I/O."""
 
-import re
 from collections.abc import Iterator
 
 from msgspec import Struct
 
+from labhand.agent.android.health import parse_first_number
 from labhand.agent.android.masking import clip
-from labhand.agent.android.unreadable import Unreadable
+from labhand.agent.runtime.snapshots.routes import Route, only_in
 from labhand.agent.store.snapshots import Change
 
 # Boot time is worked out from uptime and the host's clock, and neither is exact.
@@ -19,7 +19,7 @@ class App(Struct, omit_defaults=True):
     version_code: int | None = None
     version_name: str | None = None
     enabled: bool | None = None
-    filters: list[str] | None = None
+    routes: list[Route] | None = None
 
     @property
     def version(self) -> str:
@@ -37,10 +37,7 @@ class Inventory(Struct):
 
 
 def booted_ms(uptime: str, now_ms: int) -> int:
-    seconds = re.match(r"\d{1,10}\.\d+", uptime.strip())
-    if seconds is None:
-        raise Unreadable("cat /proc/uptime", "is not a number of seconds", uptime)
-    return now_ms - round(float(seconds[0]) * 1000)
+    return now_ms - round(parse_first_number("cat /proc/uptime", uptime) * 1000)
 
 
 def changes_between(old: Inventory, new: Inventory) -> list[Change]:
@@ -74,10 +71,10 @@ def _differences(old: Inventory, new: Inventory) -> Iterator[tuple[str, str | No
             yield "app", package, f"{before.version} -> {after.version}"
         if _differ(before.enabled, after.enabled):
             yield "app", package, "enabled" if after.enabled else "disabled"
-        if before.filters is not None and after.filters is not None:
-            if lost := sorted(set(before.filters) - set(after.filters)):
+        if before.routes is not None and after.routes is not None and before.routes != after.routes:
+            if lost := only_in(before.routes, after.routes):
                 yield "filters_lost", package, "; ".join(lost)
-            if gained := sorted(set(after.filters) - set(before.filters)):
+            if gained := only_in(after.routes, before.routes):
                 yield "filters_gained", package, "; ".join(gained)
 
 

@@ -10,7 +10,7 @@ import msgspec
 
 from labhand.agent.adb.box import Box
 from labhand.agent.adb.states import READY
-from labhand.agent.android.filters import PHONE_LAUNCHER, TV_LAUNCHER, IntentFilter
+from labhand.agent.android.filters import PHONE_LAUNCHER, TV_LAUNCHER
 from labhand.agent.android.package_dump import Package
 from labhand.agent.android.package_list import parse_package_list
 from labhand.agent.commands import _packages
@@ -30,6 +30,7 @@ from labhand.agent.commands.screenshot import screenshot
 from labhand.agent.runtime.running import run_command
 from labhand.agent.runtime.snapshots.boxes import RecordingBox
 from labhand.agent.runtime.snapshots.inventory import App, Inventory, booted_ms
+from labhand.agent.runtime.snapshots.routes import routes_of
 from labhand.agent.sdk import Device, PackageName, Problem
 from labhand.agent.sdk.call import Call
 from labhand.agent.sdk.definition import Command
@@ -113,9 +114,7 @@ class Taker:
             with suppress(Problem):
                 dumped = await _packages.read_package(self._device(), PackageName(package))
                 if isinstance(dumped, Package):
-                    app.filters = sorted(
-                        {line for each in dumped.filters for line in _filter_lines(each)}
-                    )
+                    app.routes = routes_of(dumped.filters)
 
     async def _try(self, command: Command, **given: Any) -> dict[str, Any] | None:
         try:
@@ -150,10 +149,3 @@ class Taker:
 
     def _device(self) -> Device:
         return Device(self._call(), self._box)
-
-
-def _filter_lines(found: IntentFilter) -> list[str]:
-    """One line for each scheme, so that losing one of several shows as just that."""
-    hosts, paths = (", ".join(map(str, parts)) for parts in (found.authorities, found.paths))
-    rest = f"{'//' + hosts if hosts else ''}{' ' + paths if paths else ''}"
-    return [f"{scheme}:{rest} ({found.activity})" for scheme in found.schemes]
