@@ -97,12 +97,6 @@ class LogParser:
             raise cut_off(_QUERY, self._ending[-2000:])
 
 
-def parse_log(text: str, clock: Clock) -> Iterator[Entry]:
-    parser = LogParser(clock)
-    yield from parser.feed(text)
-    parser.finish()
-
-
 @lru_cache(maxsize=1024)
 def app_id(uid: str) -> int:
     """A uid without its user, from `1010085`, `u0_a85` or `u0a85`. Other names count as root."""

@@ -42,6 +42,13 @@ class UserState(Struct, frozen=True):
     def enabled(self) -> bool:
         return self.enabled_state in ("default", "enabled")
 
+    @property
+    def hindrance(self) -> str | None:
+        """What keeps the whole app from opening, in words that follow "is"."""
+        if not self.enabled:
+            return self.enabled_state
+        return "hidden" if self.hidden else "suspended" if self.suspended else None
+
 
 class Package(Struct, frozen=True):
     name: str
@@ -68,6 +75,10 @@ class Package(Struct, frozen=True):
     @property
     def installed(self) -> bool:
         return self.state is None or self.state.installed
+
+    @property
+    def hindrance(self) -> str | None:
+        return self.state.hindrance if self.state else None
 
 
 class Absent(Struct, frozen=True):
@@ -130,12 +141,6 @@ class PackageDump(Outline):
         if has_tables and not dump.child("Packages:"):
             raise cut_off(_QUERY, dump.last_line)
         raise Unreadable(_QUERY, f"does not describe {self._name}", self.root.children[0].line)
-
-
-def parse_package(text: str, name: str) -> Package | Absent:
-    dump = PackageDump(name)
-    dump.feed(text)
-    return dump.describe(list(dump.filters()))
 
 
 def _read_package(

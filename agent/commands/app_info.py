@@ -64,8 +64,4 @@ def _condition(app: Package) -> str:
     if state is None:
         return "; the dump does not say whether it is enabled"
     whose = f" for user {state.user}, not the main user," if state.user else ""
-    if not state.enabled:
-        return f"{whose} but {state.enabled_state}"
-    if state.hidden or state.suspended:
-        return f"{whose} but {'hidden' if state.hidden else 'suspended'}"
-    return f"{whose} and enabled"
+    return f"{whose} but {state.hindrance}" if state.hindrance else f"{whose} and enabled"

@@ -17,7 +17,7 @@ _NO_PROOF = (
 
 class AppLinks(Data):
     installed: bool | None
-    enabled: bool | None
+    enabled: Annotated[bool | None, about("False also if it is hidden or suspended")]
     filters: list[LinkFilter]
     total: Annotated[int, about("Rows on all pages")]
 
@@ -60,14 +60,14 @@ async def app_links(
     summary = f"{package} registers {count(len(filters), 'link filter')} on {device.name}."
     if not all(each.detailed for each in filters):
         summary += " This box lists only their schemes: hosts and paths are unknown."
-    if app and app.state and not app.state.enabled:
-        summary += f" The app is {app.state.enabled_state}, so none of them is in force."
+    if app and app.hindrance:
+        summary += f" The app is {app.hindrance}, so none of them is in force."
     if next_cursor:
         summary += f" {len(page)} of {len(rows)} rows are shown; next_cursor gives more."
     if len(rows) > len(filters):
         limits.append("A filter with very many hosts or paths is spread over several rows.")
     if any(each.has_uri_groups for each in filters):
         limits.append("Some filters also have rules on query or fragment, which are not shown.")
-    enabled = app.state.enabled if app and app.state else None
+    enabled = app.hindrance is None if app and app.state else None
     data = AppLinks(True if app else None, enabled, page, len(rows))
     return Answer(summary, data, limits, next_cursor)

@@ -46,8 +46,8 @@ async def check_links(
     if isinstance(app, Absent) or not app.installed:
         absent = f"{await say_absent(device, package)} Every link is rejected."
         return Answer(absent, _all_rejected(uris, "the app is not installed"), [OTHER_NAME])
-    if app.state and not app.state.enabled:
-        why = f"the app is {app.state.enabled_state}"
+    if app.hindrance:
+        why = f"the app is {app.hindrance}"
         return Answer(f"Every link is rejected: {why}.", _all_rejected(uris, why), [_NO_PROOF])
 
     matcher = Matcher(app.filters)

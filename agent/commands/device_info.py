@@ -13,4 +13,4 @@ async def device_info(device: Device) -> Answer[Build]:
     build = parse_build(await device.read("getprop"))
     android = f"Android {build.release} (API {build.sdk})" if build.release else f"API {build.sdk}"
     booting = "" if build.boot_completed else " It does not report having finished booting."
-    return Answer(f"{device.name} is a {build.model} on {android}.{booting}", build)
+    return Answer(f"{device.name}, model {build.model}, runs {android}.{booting}", build)

@@ -24,6 +24,7 @@ _AROUND_MS = 3000
 
 class Diagnosis(Data):
     cause: Cause
+    detail: Annotated[str | None, about("Tells faults of one cause apart, such as the exception")]
     evidence: Annotated[list[str], about("The box's own lines, with log times in UTC")]
     not_checked: list[str]
     caller: Annotated[str | None, about("The package that last tried the launch, if known")]
@@ -70,6 +71,7 @@ async def diagnose_launch(
         limits.append(f"Only {len(evidence)} of {len(found)} lines of evidence fit in this answer.")
     diagnosis = Diagnosis(
         cause=finding.cause,
+        detail=finding.detail and clip(finding.detail, 300),
         evidence=evidence,
         not_checked=questions.unanswered,
         caller=caller.package if caller else None,

@@ -24,9 +24,9 @@ async def launch_app(device: Device, package: PackageName) -> Answer[Start]:
     app = await read_package(device, package)
     if isinstance(app, Absent) or not app.installed:
         raise Failed("not_installed", await say_absent(device, package), "Check the name.")
-    if app.state and not app.state.enabled:
-        cause = f"{package} is {app.state.enabled_state} on {device.name}."
-        raise Failed("disabled", cause, "Enable the app in the box's settings.")
+    if app.hindrance:
+        cause = f"{package} is {app.hindrance} on {device.name}."
+        raise Failed("disabled", cause, "Enable the app in the box's settings or device policy.")
     raise Failed(
         "no_launcher_entry",
         f"{package} is installed, but has neither a LEANBACK_LAUNCHER nor a LAUNCHER entry.",

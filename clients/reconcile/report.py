@@ -14,8 +14,8 @@ from labhand.clients.reconcile.examining import Finding, Unreached
 from labhand.clients.reconcile.run import Run
 
 _NO_PROOF = (
-    "That an accepted link opens the app or its title: the activity may be private, and another "
-    "app may win."
+    "That an accepted link opens the app or its title: the activity may be private, another app "
+    "may win, and from Android 12 a web link needs a verified domain."
 )
 
 Status = Literal["passed", "incomplete", "drift", "nothing_checked"]

@@ -60,7 +60,7 @@ def observed(facts: Facts) -> Observed:
     if facts.wakefulness == "Dreaming":
         seen.remarks.append("The screen saver is on.")
     elif facts.in_front:
-        seen.remarks.append(f"{facts.in_front} is in front now.")
+        seen.remarks.append(f"{facts.in_front} is in front.")
     return seen
 
 

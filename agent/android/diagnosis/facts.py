@@ -96,6 +96,8 @@ class Finding(Struct, frozen=True):
     evidence: list[str] = []
     limits: list[str] = []
     rests_on_the_past: bool = False
+    detail: str | None = None
+    """Equal on two boxes with the same fault, and so without times, pids or messages."""
 
 
 class Caller(Struct, frozen=True):

@@ -1,11 +1,14 @@
 """Rules on what the box remembers: failed starts, crashes, hangs and kills."""
 
+import re
+
 from labhand.agent.android.crashes import Crash
 from labhand.agent.android.diagnosis.facts import Caller, Cause, Facts, Finding, History, Observed
 from labhand.agent.android.diagnosis.failures import Failure, Record
 from labhand.agent.android.launches import Attempt, is_shortened
 from labhand.agent.android.masking import clip, mask_secrets
 
+_AFTER_THE_FAULT = re.compile(r"[:,]| \((?!SIG)")
 _STACK = "See app_crashes, and read the whole stack with app_logs at level error."
 _ENDINGS: dict[str, tuple[Cause, str, str]] = {
     "crash": ("crashed", "crashed", _STACK),
@@ -54,20 +57,26 @@ class Past:
             seen.evidence += history.quote([start.entry, shown] if start else [shown])
         for block in list(history.visibility.blocked)[-1:]:
             seen.remarks.append(
-                f"{block.caller} may not see it, which matters if it is the caller."
+                f"Package visibility hides it from {block.caller}, which matters only if that "
+                "is the caller."
             )
             seen.evidence += history.quote([block.entry])
         return seen
 
     def _ended(self, failure: Failure, crash: Crash) -> Finding:
         cause, happened, advice = _ENDINGS[crash.kind]
-        reason = f": {clip(mask_secrets(crash.reason), 200).rstrip('.')}" if crash.reason else ""
+        said = clip(mask_secrets(crash.reason or ""), 200).rstrip(".")
+        # Only some versions give a reason for a kill, and it adds nothing.
+        said = "" if crash.kind == "low_memory" else said
+        reason, fault = said and f": {said}", _AFTER_THE_FAULT.split(said)[0] or None
         limits = self._limits(failure)
         if not failure.start:
             limits.append("The log shows no launch just before this, so it may be unrelated.")
         summary = f"{crash.process} {happened} at {self._history.clock.utc(crash.time_ms)}{reason}."
         evidence = self._history.quote(failure.lines)
-        return Finding(cause, summary, advice, evidence, limits, rests_on_the_past=True)
+        return Finding(
+            cause, summary, advice, evidence, limits, rests_on_the_past=True, detail=fault
+        )
 
     def _not_started(self, failure: Failure, last: Attempt) -> Finding:
         history, reports = self._history, self._record.reports_of(last)
@@ -84,6 +93,7 @@ class Past:
             history.quote(lines),
             self._limits(failure),
             rests_on_the_past=True,
+            detail=telling.failure,
         )
 
     def _limits(self, failure: Failure) -> list[str]:

@@ -45,8 +45,12 @@ def link_unverified(facts: Facts) -> Finding | None:
     link = parse_link(facts.uri or "")
     if not (link.is_web and link.host and isinstance(app, Package) and judgement):
         return None
-    goes_elsewhere = choice.package != app.name if choice else facts.candidates == []
-    if not goes_elsewhere or judgement.verdict != "accepted" or judgement.nearest is None:
+    if judgement.verdict != "accepted" or judgement.nearest is None:
+        return None
+    # From API 31 the dump settles it, even where the box could not be asked about the link.
+    unasked = facts.candidates is None and bool(app.domains and judgement.nearest.authorities)
+    goes_elsewhere = choice.package != app.name if choice else facts.candidates == [] or unasked
+    if not goes_elsewhere:
         return None
     if app.domains and (objection := app.domains.objection(link.host)):
         evidence = f"dumpsys package: {objection}"
@@ -54,7 +58,8 @@ def link_unverified(facts: Facts) -> Finding | None:
         evidence = f"pm get-app-link: {facts.link_status}"
     else:
         return None
-    fate = _fate([choice]) if choice else "Nothing else takes the link."
+    otherwise = "Where it goes instead is unknown." if unasked else "Nothing else takes the link."
+    fate = _fate([choice]) if choice else otherwise
     return Finding(
         "unverified_link",
         f"{app.name} accepts this link, but is not approved for {link.host}. {fate}",
@@ -71,12 +76,14 @@ def link_goes_elsewhere(facts: Facts) -> Finding | None:
         return None
     if choice is None and (candidates is None or facts.own_handlers):
         return None
-    difference, nearest = _nearest_filter(facts)
+    why, nearest = _nearest_filter(facts)
+    difference = f": {why}" if why else ""
     evidence = nearest + _routes(facts)
     takers = [choice] if choice else candidates
     if not takers:
         summary = f"No activity on the box takes this link, in {facts.package} or any other app"
-        return Finding("no_handler", f"{summary}{difference}.", _COMPARE, evidence, [_IMPLICIT])
+        summary += f"{difference}."
+        return Finding("no_handler", summary, _COMPARE, evidence, [_IMPLICIT], detail=why)
 
     advice = _COMPARE
     if facts.own_handlers:
@@ -87,17 +94,18 @@ def link_goes_elsewhere(facts: Facts) -> Finding | None:
     else:
         standing = f"{facts.package} is not among the candidates"
     summary = f"{_fate(takers)} {standing}{difference}."
-    return Finding("other_app_handles", summary, advice, evidence, [_IMPLICIT])
+    taker = takers[0].package
+    return Finding("other_app_handles", summary, advice, evidence, [_IMPLICIT], detail=taker)
 
 
 def filters_reject_link(facts: Facts) -> Finding | None:
     """What the dump alone proves, for a box that could not be asked about the link."""
-    difference, evidence = _nearest_filter(facts)
-    if facts.own_handlers or not difference:
+    why, evidence = _nearest_filter(facts)
+    if facts.own_handlers or not why:
         return None
-    summary = f"No filter of {facts.package} takes this link{difference}."
+    summary = f"No filter of {facts.package} takes this link: {why}."
     limits = ["Whether another app takes the link is unknown."]
-    return Finding("no_handler", summary, _COMPARE, evidence, limits)
+    return Finding("no_handler", summary, _COMPARE, evidence, limits, detail=why)
 
 
 def observed(facts: Facts) -> Observed:
@@ -131,12 +139,12 @@ def _routes(facts: Facts) -> list[str]:
     return lines
 
 
-def _nearest_filter(facts: Facts) -> tuple[str, list[str]]:
-    """A clause on the part that differs, and evidence. Both are empty unless the app rejects it."""
+def _nearest_filter(facts: Facts) -> tuple[str | None, list[str]]:
+    """The part that differs, and evidence. There is neither unless the app rejects the link."""
     judgement = facts.judge_link()
     if not (judgement and judgement.verdict == "rejected" and isinstance(facts.app, Package)):
-        return "", []
+        return None, []
     schemes = sorted({scheme for found in facts.app.filters for scheme in found.schemes})
     lines = [f"nearest filter {judgement.nearest}"] if judgement.nearest else []
     lines.append(f"Schemes: {', '.join(schemes) or '(none)'}")
-    return f": {judgement.why}", [f"dumpsys package: {line}" for line in lines]
+    return judgement.why, [f"dumpsys package: {line}" for line in lines]

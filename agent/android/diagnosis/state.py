@@ -26,17 +26,16 @@ def not_installed(facts: Facts) -> Finding | None:
 def disabled(facts: Facts) -> Finding | None:
     if not isinstance(facts.app, Package) or (state := facts.app.state) is None:
         return None
+    if state.hindrance is None:
+        return None
     evidence = [f"dumpsys package: {state.line}"]
+    advice = "Lift the restriction in the device policy or parental control that set it."
     if not state.enabled:
-        how, advice = state.enabled_state, "Enable the app in the box's settings."
+        advice = "Enable the app in the box's settings."
         if state.disabled_by:
             evidence.append(f"dumpsys package: lastDisabledCaller: {state.disabled_by}")
-    elif state.hidden or state.suspended:
-        how = "hidden" if state.hidden else "suspended"
-        advice = "Lift the restriction in the device policy or parental control that set it."
-    else:
-        return None
-    return Finding("disabled", f"{facts.package} is installed but {how}.", advice, evidence)
+    summary = f"{facts.package} is installed but {state.hindrance}."
+    return Finding("disabled", summary, advice, evidence, detail=state.hindrance)
 
 
 def entry_disabled(facts: Facts) -> Finding | None:

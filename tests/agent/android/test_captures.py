@@ -14,14 +14,14 @@ from labhand.agent.android.handlers import parse_candidates
 from labhand.agent.android.health import parse_app_memory
 from labhand.agent.android.launch_records import gather_launches
 from labhand.agent.android.launches import Launches
-from labhand.agent.android.logcat import parse_log
 from labhand.agent.android.matching import Matcher
 from labhand.agent.android.media import parse_drm_services
-from labhand.agent.android.package_dump import PackageDump, parse_package
+from labhand.agent.android.package_dump import PackageDump
 from labhand.agent.android.processes import Processes
 from labhand.agent.android.properties import parse_build
 from labhand.agent.android.screen import parse_focus, parse_resumed
 from labhand.agent.android.unreadable import Unreadable
+from support.parsing import parse_log, parse_package
 
 CLOCK = Clock(int(datetime(2025, 12, 30, tzinfo=UTC).timestamp() * 1000))
 FIRST = "com.example.testapp.first"

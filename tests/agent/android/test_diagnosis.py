@@ -6,8 +6,7 @@ from labhand.agent.android.clock import Clock
 from labhand.agent.android.diagnosis import Facts, History, diagnose
 from labhand.agent.android.handlers import Handler
 from labhand.agent.android.health import Storage
-from labhand.agent.android.logcat import parse_log
-from labhand.agent.android.package_dump import parse_package
+from support.parsing import parse_log, parse_package
 
 APP = "com.example.tv"
 LINK = "exampletv://watch/42"
@@ -98,7 +97,7 @@ def anr(second, activity, reason):
 
 CASES = {
     "blocked, and its start failed": (BLOCKED + NO_CLASS, "not_visible", "com.example.home"),
-    "blocked while listing packages": (BLOCKED, "undetermined", "may not see it"),
+    "blocked while listing packages": (BLOCKED, "undetermined", "hides it from"),
     "killed in front": (start(100) + killed(100, 0), "killed_for_memory", "for memory"),
     "killed once cached": (start(100) + killed(120, 905), "undetermined", "background"),
     "hung in front": (anr(100, f" ({APP}/.Link)", "Input timed out"), "anr", "Input timed out"),

@@ -52,6 +52,28 @@ def test_each_cause_is_told_apart(causes, age, box, cause, said, quoted):
     assert "s3cr3t" not in json.dumps(result)
 
 
+@pytest.mark.parametrize(
+    ("box", "detail"),
+    [
+        ("crashed", "android.media.UnsupportedSchemeException"),
+        ("native-crash", "signal 11 (SIGSEGV)"),
+        ("rolled-out", "java.lang.OutOfMemoryError"),
+        ("anr", "Input dispatching timed out"),
+        ("low-memory", None),
+        ("other-app", "com.example.player"),
+        ("permission-denied", "it lacks com.example.tv.permission.WATCH"),
+    ],
+)
+def test_one_fault_has_one_detail_on_any_android_so_a_fleet_groups_by_it(causes, age, box, detail):
+    assert diagnose(causes, box, age)["data"]["detail"] == detail
+
+
+def test_from_android_12_the_dump_alone_shows_an_unverified_link(causes, age):
+    with causes.adb.respond(f"unverified-link-{age}", ["cmd", "package"], drop=True):
+        data = diagnose(causes, "unverified-link", age, WEB_LINK)["data"]
+    assert data["cause"] == {"old": "undetermined", "new": "unverified_link"}[age]
+
+
 def test_an_unverified_link(causes, age):
     data = diagnose(causes, "unverified-link", age, WEB_LINK)["data"]
     assert data["cause"] == "unverified_link"
