@@ -1,8 +1,10 @@
 import json
 
 import pytest
+from click.testing import CliRunner
 from markdown_it import MarkdownIt
 
+from labhand.clients.cli import program
 from support.processes import run
 
 APP = "com.example.tv"
@@ -11,12 +13,16 @@ LINK = "exampletv://watch/42"
 
 @pytest.fixture
 def diagnose(lab):
-    return lambda *words: run("labhand", "diagnose", *words, "--agent-config", lab.config)
+    def invoke(*words):
+        words = map(str, ["diagnose", *words, "--agent-config", lab.config])
+        return CliRunner().invoke(program, list(words), catch_exceptions=False)
+
+    return invoke
 
 
 def test_a_person_sees_the_cause_and_its_evidence(diagnose):
     done = diagnose("crashed", APP, LINK)
-    assert done.returncode == 0
+    assert done.exit_code == 0
     assert "crashed" in done.stdout
     assert "FATAL EXCEPTION" in done.stdout
 
@@ -44,13 +50,14 @@ def test_an_export_is_whole_masked_and_keeps_device_text_as_text(lab, diagnose, 
     assert not any("@all" in text for text in outside_fences)
 
 
-def test_an_export_overwrites_nothing(diagnose, tmp_path):
+def test_an_export_overwrites_nothing(lab, tmp_path):
     (tmp_path / "report.md").write_text("notes")
-    done = diagnose("healthy", APP, "--export", tmp_path)
+    export = ["--export", tmp_path, "--agent-config", lab.config]
+    done = run("labhand", "diagnose", "healthy", APP, *export)
     assert "is not empty" in done.stderr
     assert (tmp_path / "report.md").read_text() == "notes"
 
 
 def test_a_box_that_is_away_exports_nothing(diagnose, tmp_path):
-    assert diagnose("offline", APP, "--export", tmp_path / "ticket").returncode == 4
+    assert diagnose("offline", APP, "--export", tmp_path / "ticket").exit_code == 4
     assert not (tmp_path / "ticket").exists()

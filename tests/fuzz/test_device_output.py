@@ -1,6 +1,7 @@
 """Every read of a box, and so every Android parser, on what a simulated box prints, damaged."""
 
 import asyncio
+import io
 import random
 import time
 from contextlib import suppress
@@ -10,6 +11,7 @@ import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from fuzz.damage import damage_text
 from labhand.agent.adb.box import Box
@@ -76,6 +78,10 @@ class SpoiltBox:
 @pytest.fixture(scope="module")
 def boxes():
     with FakeAdb("causes") as adb:
+        small = io.BytesIO()  # Scaling a whole screen would take most of this file's time.
+        Image.new("RGB", (64, 36), "teal").save(small, "png")
+        for serial in BOXES:
+            adb.respond(serial, ["screencap"], small.getvalue())
         yield {serial: SpoiltBox(adb.address, serial) for serial in BOXES}
 
 

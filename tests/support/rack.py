@@ -1,6 +1,7 @@
 """Boxes whose app can be updated, and `labhand reconcile` aimed at them."""
 
 import json
+import shutil
 from contextlib import contextmanager
 
 from click.testing import CliRunner
@@ -40,8 +41,15 @@ class Rack:
     def __init__(self, folder):
         self.folder, self.adb, self.aim = folder, None, []
         self.catalogue = folder / "links.csv"
-        self.send(*(f"{APP},{uri}" for uri in [*SCHEME_LINKS, WEB_LINK]))
         self._start(0, ())
+        self.reset()
+
+    def reset(self):
+        """As new, with nothing told to a webhook. An agent's snapshots would stay."""
+        self.send(*(f"{APP},{uri}" for uri in [*SCHEME_LINKS, WEB_LINK]))
+        shutil.rmtree(self.folder / "state/relay/reconcile", ignore_errors=True)
+        if self._is_changed:
+            self.update()
 
     def send(self, *rows):
         self.catalogue.write_text("\n".join(["package,uri,title,selector", *rows]))
@@ -54,6 +62,7 @@ class Rack:
             wait_for(lambda box=box: "data" in self.call("device_info", f"device={box}"), box)
 
     def set_state(self, box, state):
+        self._is_changed = True
         self.adb.set_state(box, state)
         wait_for(lambda: (self.states().get(box) == "ready") == (state == "device"), box)
 
@@ -84,6 +93,7 @@ class Rack:
         scenario.write_text(_APPS + "".join(boxes))
         self.adb = FakeAdb(scenario, port=port)
         self.adb.start()
+        self._is_changed = bool(updated)
 
 
 @contextmanager

@@ -11,9 +11,10 @@ from datetime import UTC, datetime
 import httpx2
 import pytest
 
+from labhand.agent.store.device_log import read_whole_lines
 from labhand.tools.fake_adb import FakeAdb
 from support.lab import runs_of, write_agent_config
-from support.mcp_client import mcp_client, stdio
+from support.mcp_client import in_process, mcp_client
 from support.processes import (
     agent_process,
     background,
@@ -76,6 +77,11 @@ def count(lab, query):
         return database.execute(query).fetchone()[0]
 
 
+def followed(lab):
+    files = (lab.config.parent / "state/device-logs/den").glob("*")
+    return "".join(map(read_whole_lines, files))
+
+
 @pytest.fixture
 def start_den(start_lab, tmp_path):
     """A lab whose one box has had its first snapshot, which is taken because it came online."""
@@ -117,6 +123,8 @@ def test_a_snapshot_answers_as_the_box_did_and_never_passes_for_live(start_den):
     assert "freshness=any" in asked_live["error"]["next_step"]
     for nothing in (stored(lab, at="2d"), stored(lab, package="com.example.other")):
         assert (nothing["outcome"], nothing["error"]["code"]) == ("no_answer", "no_snapshot")
+    remedy = stored(lab, "resolve_link", uri="old://a")["error"]["next_step"]
+    assert remedy == "Ask live. check_links can judge a link from a snapshot."
     assert lab.call("device_info", device="den", freshness="live", at="1h")["outcome"] == "refused"
 
 
@@ -153,14 +161,23 @@ def test_unchanged_content_is_stored_once_and_the_limits_hold(start_den):
     assert count(lab, "SELECT count(*) FROM snapshots") == 4
     assert count(lab, "SELECT count(*) FROM contents") < 2.5 * first
 
-    small = start_den("max_mb = 0.001")
-    small.call("take_snapshot", device="den")
-    assert count(small, "SELECT count(*) FROM snapshots") == 1
+    written, log = lab.config.read_text(), lab.config.parent / "state/agent.log"
 
-    brief = start_den("keep_days = 0.00002")
-    oldest = "SELECT min(taken_ms) FROM snapshots"
-    first = count(brief, oldest)
-    wait_for(lambda: brief.call("take_snapshot", device="den") and count(brief, oldest) != first)
+    def limit(setting):
+        reloads = log.read_text().count("Reloaded")
+        lab.config.write_text(written.replace(SNAPSHOTS, SNAPSHOTS + setting))
+        os.kill(int(log.with_name("agent.lock").read_text()), signal.SIGHUP)
+        wait_for(lambda: log.read_text().count("Reloaded") > reloads, "the reload")
+
+    limit("max_mb = 0.001")
+    lab.call("take_snapshot", device="den")
+    assert count(lab, "SELECT count(*) FROM snapshots") == 1
+
+    limit("keep_days = 0.00001")
+    last_ms = count(lab, "SELECT taken_ms FROM snapshots")
+    wait_for(lambda: time.time() - last_ms / 1000 > 0.00001 * 86400, "it to age")
+    assert lab.call("take_snapshot", device="den")["outcome"] == "answered"
+    assert count(lab, f"SELECT count(*) FROM snapshots WHERE taken_ms = {last_ms}") == 0
 
 
 def test_snapshots_recur_and_wait_for_live_calls(start_lab, tmp_path):
@@ -187,8 +204,9 @@ def test_the_followed_log_spans_reboots_names_its_gaps_and_repeats_nothing(start
         lab.adb.respond("den", ["logcat", "-b"], stdout=text.encode(), hang=True)
         lab.adb.set_state("den", "offline")
         lab.adb.set_state("den", "device")
-        wait_for(lambda: notes[-1][:2] in [note[:2] for note in said()], f"note {notes[-1]}")
+        wait_for(lambda: f"note {notes[-1][:2]}" in followed(lab), f"note {notes[-1]}")
 
+    wait_for(lambda: snapshot_at(lab), "the first snapshot")
     reconnect("1a", "2a")
     reconnect("1a", "2a", "2b", "3 app://a?token=secret")
     reconnect("5a")
@@ -213,9 +231,8 @@ def test_the_followed_log_keeps_its_newest_lines_under_the_cap(start_lab, tmp_pa
     lab.adb.respond("den", ["logcat", "-b"], stdout=flood.encode(), hang=True)
     lab.adb.set_state("den", "offline")
     lab.adb.set_state("den", "device")
+    wait_for(lambda: "line 19999 " in (text := followed(lab)) and len(text) <= 500_000)
     wait_for(lambda: stored(lab, "device_logs", text="line 19999 ").get("data", {}).get("lines"))
-    folder = lab.config.parent / "state/device-logs/den"
-    wait_for(lambda: sum(path.stat().st_size for path in folder.iterdir()) <= 500_000)
 
 
 def test_kill_9_in_the_middle_of_snapshots_leaves_earlier_ones_whole(start_den):
@@ -253,7 +270,7 @@ def test_a_full_disk_loses_nothing_and_mends_itself(tmp_path):
         )
         with (
             agent_process(config, on_small_disk(state, 4)) as agent,
-            mcp_client(stdio("serve", "--stdio", "--agent-config", config)) as client,
+            mcp_client(in_process(None, config)) as client,
         ):
             wait_for(lambda: snapshot_at(client))
             with disk_full(agent, state):

@@ -20,11 +20,17 @@ def _rack_and_agent(folder, tables):
             yield rack
 
 
-@pytest.fixture
-def rack(tmp_path):
-    """Its agent takes no snapshots, so every box is asked live."""
-    with _rack_and_agent(tmp_path, "") as started:
+@pytest.fixture(scope="session")
+def _shared_rack(tmp_path_factory):
+    with _rack_and_agent(tmp_path_factory.mktemp("rack"), "") as started:
         yield started
+
+
+@pytest.fixture
+def rack(_shared_rack):
+    """Its agent takes no snapshots, so every box is asked live."""
+    _shared_rack.reset()
+    return _shared_rack
 
 
 @pytest.fixture

@@ -1,12 +1,12 @@
-import os
+import asyncio
 
-from support.processes import run
+from labhand.clients.demo.drift import dropped_scheme
 
 
-def test_the_demo_finds_exactly_what_the_update_broke():
-    scene = "import asyncio, labhand.clients.demo.drift as d; asyncio.run(d.dropped_scheme())"
-    done = run("python", "-c", scene, env=os.environ | {"COLUMNS": "200"})
-    _, before, after = done.stdout.split("$ labhand reconcile")
+def test_the_demo_finds_exactly_what_the_update_broke(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "200")
+    asyncio.run(dropped_scheme())
+    _, before, after = capsys.readouterr().out.split("$ labhand reconcile")
     assert "none is rejected on the 3 boxes" in before
     report, history = after.split("> device_history")
     assert "com.example.tv 5.0, 2 links on 2 boxes" in report

@@ -56,6 +56,15 @@ def test_a_mismatch_is_confirmed_live_and_so_is_a_stale_snapshot(recorded_rack):
     assert report["rejected"][0]["boxes"] == ["bench/hall"]
 
 
+def test_a_hidden_app_accepts_nothing(rack):
+    dump = f"Packages:\n  Package [{APP}] (1):\n    User 0: installed=true hidden=true enabled=0\n"
+    with rack.adb.respond("den", ["dumpsys", "package"], dump.encode()):
+        (group,) = rack.reconcile()[1]["rejected"]
+        checked = rack.call("check_links", "device=den", f"package={APP}", f"uris={WEB_LINK}")
+    assert {link["why"] for link in group["links"]} == {"the app is disabled"}
+    assert checked["data"]["links"][0]["why"] == "the app is hidden"
+
+
 def test_alike_boxes_are_judged_once(rack, monkeypatch):
     judged, judge = [], Matcher.judge
     monkeypatch.setattr(Matcher, "judge", lambda self, uri: judged.append(uri) or judge(self, uri))

@@ -3,7 +3,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 HOSTILE = [
@@ -41,7 +41,6 @@ def test_what_the_splitter_accepts_it_reads_as_mksh_does(serve):
     splitter, mksh = serve(), serve(shell="mksh")
     pieces = [*"'\"\\ a#~=!é", "$?", "'$x'", '"\\$"', "\\\n", "''", "; getprop "]
 
-    @settings(max_examples=150, deadline=None, derandomize=True, database=None)
     @given(st.lists(st.sampled_from(pieces), max_size=8).map("".join))
     def check(tail):
         splitter.fake.calls.clear()
