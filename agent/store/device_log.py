@@ -8,6 +8,7 @@ import hashlib
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
@@ -23,6 +24,7 @@ _CLOCK = re.compile(r"^# booted (-?\d{1,18}), clock ahead (-?\d{1,18})$", re.MUL
 _STAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z ", re.ASCII)
 _STAMP_LENGTH = len("2026-01-01T00:00:00.000Z")
 _FILES_UNDER_THE_CAP = 16
+_FOR_EVER_MS = 10**14
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,22 @@ class DeviceLog:
 
     def files(self) -> list[Path]:
         return sorted(self._folder.glob("[0-9]" * 9 + ".log"))
+
+    def newest_files(self, latest_ms: int, most_bytes: int) -> tuple[list[Path], str | None]:
+        """Those that lead up to a time, and when they begin if older ones did not fit."""
+        chosen: list[Path] = []
+        begins, latest = None, stamp(min(latest_ms, _FOR_EVER_MS))
+        for path in reversed(self.files()):
+            with suppress(FileNotFoundError), path.open(encoding="utf-8", errors="replace") as file:
+                first = next(filter(_is_entry, file), "")[:_STAMP_LENGTH]
+                if first > latest:
+                    continue
+                most_bytes -= path.stat().st_size
+                if most_bytes < 0 and begins:
+                    return chosen, begins
+                chosen.insert(0, path)
+                begins = first or begins
+        return chosen, None
 
     def append(self, lines: Sequence[str], booted_ms: int, ahead_ms: int, max_bytes: float) -> None:
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -103,7 +121,7 @@ def read_whole_lines(path: Path) -> str:
 
 def as_logcat(path: Path, latest_ms: int, ahead_ms: int) -> tuple[bytes, list[str]]:
     """The file as `logcat -v epoch` would print it on a clock `ahead_ms` fast, and its gaps."""
-    latest, gaps, printed = stamp(min(latest_ms, 10**14)), [], []
+    latest, gaps, printed = stamp(min(latest_ms, _FOR_EVER_MS)), [], []
     for line in read_whole_lines(path).split("\n"):
         if line.startswith(_GAP) and line.removeprefix(_GAP) <= latest:
             gaps.append(line.removeprefix(_GAP))

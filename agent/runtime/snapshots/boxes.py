@@ -22,6 +22,8 @@ OUTPUT = "output"
 CLOCK = "clock"
 _DATE = Argv("date", DATE_FORMAT).line
 _MOST_BYTES = 64 * 1024 * 1024
+# A diagnosis reads the log twice, and must fit its time budget on a small host.
+_MOST_REPLAYED_BYTES = 24_000_000
 _MOST_GAPS = 5
 _QUIET_MS = 600_000
 _REMEDIES = {
@@ -114,9 +116,11 @@ class ReplayingBox(_StandIn):
         with suppress(OSError):
             if not files or files[-1].stat().st_mtime * 1000 < self._snapshot.taken_ms - _QUIET_MS:
                 return False
-        gaps, any_lines = [], False
+        files, cut_at = await asyncio.to_thread(
+            self._log.newest_files, self._latest_ms, _MOST_REPLAYED_BYTES
+        )
+        gaps, any_lines, ahead_ms = [], False, self.clock[0] if self.clock else 0
         for path in files:
-            ahead_ms = self.clock[0] if self.clock else 0
             printed, more = await asyncio.to_thread(
                 device_log.as_logcat, path, self._latest_ms, ahead_ms
             )
@@ -124,13 +128,18 @@ class ReplayingBox(_StandIn):
             any_lines |= bool(printed)
             await sink(printed)
         if any_lines:
-            self.limits = ["The log is the followed one, so it may run past the snapshot's time."]
-            self.limits += [f"The followed log has a gap from {gap}." for gap in gaps[-_MOST_GAPS:]]
-            if len(gaps) > _MOST_GAPS:
-                self.limits.append(
-                    f"It has {len(gaps) - _MOST_GAPS} earlier gaps; `at` shows them."
-                )
+            self.limits = _limits_of_log(gaps, cut_at)
         return any_lines
+
+
+def _limits_of_log(gaps: list[str], cut_at: str | None) -> list[str]:
+    limits = ["The log is the followed one, so it may run past the snapshot's time."]
+    if cut_at:
+        limits.append(f"Its lines before {cut_at} were not read: ask with `at` set to that time.")
+    limits += [f"The followed log has a gap from {gap}." for gap in gaps[-_MOST_GAPS:]]
+    if len(gaps) > _MOST_GAPS:
+        limits.append(f"It has {len(gaps) - _MOST_GAPS} earlier gaps; `at` shows them.")
+    return limits
 
 
 def _not_recorded(argv: Argv) -> NoAnswer:

@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 import httpx2
 import pytest
 
-from labhand.agent.store.device_log import read_whole_lines
+from labhand.agent.store.device_log import DeviceLog, read_whole_lines, stamp
 from labhand.tools.fake_adb import FakeAdb
 from support.lab import runs_of, write_agent_config
 from support.mcp_client import in_process, mcp_client
@@ -233,6 +233,16 @@ def test_the_followed_log_keeps_its_newest_lines_under_the_cap(start_lab, tmp_pa
     lab.adb.set_state("den", "device")
     wait_for(lambda: "line 19999 " in (text := followed(lab)) and len(text) <= 500_000)
     wait_for(lambda: stored(lab, "device_logs", text="line 19999 ").get("data", {}).get("lines"))
+
+
+def test_a_long_followed_log_is_read_back_in_parts_that_leave_nothing_out(tmp_path):
+    log = DeviceLog(tmp_path, "den")
+    for second in range(6):
+        log.append([f"{stamp(second * 1000)} 0 1 1 I App: {'x' * 1000}\n"], 0, 0, max_bytes=10_000)
+    files = log.files()
+    assert log.newest_files(2**62, 3500) == (files[3:], stamp(3000))
+    assert log.newest_files(3000, 3500) == (files[1:4], stamp(1000))
+    assert log.newest_files(1000, 3500) == (files[:2], None)
 
 
 def test_kill_9_in_the_middle_of_snapshots_leaves_earlier_ones_whole(start_den):
