@@ -1,5 +1,6 @@
 """What Linux says about a running process."""
 
+import os
 from pathlib import Path
 
 
@@ -9,8 +10,14 @@ def status(pid: int, field: str) -> int:
 
 
 def resident_mb(pid: int) -> float:
-    return status(pid, "VmRSS") / 1024
+    return status(pid, "VmRSS") * 1024 / 1e6
 
 
 def descriptors(pid: int) -> int:
     return len(list(Path(f"/proc/{pid}/fd").iterdir()))
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of all its threads, in ticks of 10 ms."""
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")

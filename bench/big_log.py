@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import re
 import select
 import statistics
 import time
@@ -13,6 +12,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from bench._figures import Figure
+from bench._processes import status
 from labhand.tools.fake_adb import FakeAdb
 from support.lab import write_agent_config
 from support.mcp_client import McpClient, mcp_client, stdio
@@ -120,4 +120,4 @@ def _is_attached(lab: McpClient) -> bool:
 
 
 def _peak_mb(pid: int) -> float:
-    return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+    return status(pid, "VmHWM") * 1024 / 1e6

@@ -1,7 +1,6 @@
 """The packed agent: its size, its start, and what it costs while idle with 10 devices."""
 
 import json
-import os
 import statistics
 import subprocess
 import sys
@@ -10,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench._figures import Figure
+from bench._processes import cpu_seconds, resident_mb
 from labhand.tools.fake_adb import FakeAdb
 from support.broker import BrokerLab
 from support.processes import background, run, wait_for
@@ -46,11 +46,11 @@ def _idle(folder: Path, program: Path) -> Iterator[Figure]:
         command = [program, "run", "--config", lab.enroll("idle", adb.address)]
         with background(command, folder / "agent.log", env={}) as agent:
             wait_for(lambda: ready_boxes() == 10, "ten boxes")
-            before = _cpu_seconds(agent.pid)
+            before = cpu_seconds(agent.pid)
             time.sleep(_IDLE_S)
-            share = 100 * (_cpu_seconds(agent.pid) - before) / _IDLE_S
-            pages = int(Path(f"/proc/{agent.pid}/statm").read_text().split()[1])
-    yield Figure("resident, on a broker", pages * os.sysconf("SC_PAGESIZE") / 1e6, "MB", at_most=60)
+            share = 100 * (cpu_seconds(agent.pid) - before) / _IDLE_S
+            resident = resident_mb(agent.pid)
+    yield Figure("resident, on a broker", resident, "MB", at_most=60)
     yield Figure(f"share of a core over {_IDLE_S} s", share, "%", at_most=0.3)
 
 
@@ -58,9 +58,3 @@ def _seconds_for(command: list[Path | str]) -> float:
     started = time.perf_counter()
     subprocess.run(command, check=True, capture_output=True, env={})
     return time.perf_counter() - started
-
-
-def _cpu_seconds(pid: int) -> float:
-    """Of all its threads. A tick is 10 ms, which is 0.02 % of the minute."""
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")

@@ -15,6 +15,7 @@ from pathlib import Path
 from socket import IPPROTO_TCP, TCP_NODELAY, create_connection
 
 from bench._figures import Figure, medians_ms
+from bench._processes import cpu_seconds
 from labhand.agent.runtime.config import load_config
 from labhand.agent.runtime.local_client import talking_to
 from labhand.agent.runtime.on_demand import connect_if_running
@@ -145,11 +146,11 @@ def _flood(folder: Path) -> Iterator[Figure]:
         printed = printed[: _BAUD // 10 * _FLOOD_S]
         masters = [master for master, _ in ptys]
         boards = multiprocessing.get_context("fork").Process(target=_print, args=(masters, printed))
-        began, cpu_s = time.monotonic(), _cpu_s(agent.pid)
+        began, cpu_s = time.monotonic(), cpu_seconds(agent.pid)
         boards.start()
         seen = _read_all(readers, len(printed))
         boards.join()
-        load = (_cpu_s(agent.pid) - cpu_s) / (time.monotonic() - began)
+        load = (cpu_seconds(agent.pid) - cpu_s) / (time.monotonic() - began)
     logged = [_logged(folder / "many.state/consoles" / name) for name in ports]
     what = f"{_CONSOLES} consoles at {_BAUD / 1e6:g} Mbaud for {_FLOOD_S} s"
     for place, copies in {"by readers": seen, "by the logs": logged}.items():
@@ -193,8 +194,3 @@ def _logged(folder: Path) -> bytes:
     lines = (line for file in sorted(folder.iterdir()) for line in file.read_bytes().splitlines())
     records = map(json.loads, lines)
     return "".join(r["data"] for r in records if r.get("kind") == "board").encode("latin-1")
-
-
-def _cpu_s(pid: int) -> float:
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")

@@ -129,7 +129,7 @@ async def _measure(labs: dict[int, BrokerLab]) -> list[Figure]:
         )
         rate = await _calls_a_second(relays[many])
         taken = await medians_ms({str(size): relays[size].ask_any_box for size in _SIZES}, 1000)
-    per_host = {size: 1024 * (memory[size] - memory[few]) / (size - few) for size in (some, many)}
+    per_host = {size: 1000 * (memory[size] - memory[few]) / (size - few) for size in (some, many)}
     return [
         Figure(f"cold start to a first answer, {many} hosts", relays[many].ready_s, "s", at_most=5),
         *(Figure(f"call, {size} hosts", median, "ms") for size, median in taken.items()),

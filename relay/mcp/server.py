@@ -62,6 +62,7 @@ class McpServer(Server[Any]):
         self.add_notification_handler(
             "notifications/initialized", types.NotificationParams, self._remember_session
         )
+        self.middleware.clear()  # It only makes OpenTelemetry spans, which nothing here exports.
         relay.on_tools_changed = self._tools_changed
 
     def create_initialization_options(self, *_: Any, **__: Any) -> InitializationOptions:

@@ -135,7 +135,11 @@ class MockSlack:
                 return {"user": self.members[given["user"]]}
             case "conversations.replies":
                 thread = [m for m in self.messages if m.get("thread_ts", m["ts"]) == given["ts"]]
-                return {"messages": [m for m in thread if float(m["ts"]) < float(given["latest"])]}
+                earlier = [m for m in thread if float(m["ts"]) < float(given["latest"])]
+                start = int(given.get("cursor", 0))
+                end = start + int(given["limit"])
+                more = {"next_cursor": str(end) if end < len(earlier) else ""}
+                return {"messages": earlier[start:end], "response_metadata": more}
             case "chat.postMessage":
                 return {"ts": self.write(BOT, **given)["ts"]}
             case "chat.update":

@@ -14,11 +14,11 @@ from anyio.from_thread import start_blocking_portal
 from labhand.clients.chat.assistant import Assistant
 from labhand.clients.chat.lab_tools import ToolList
 from labhand.clients.chat.models import open_model
-from labhand.clients.relay_access import RelayAccess
 from labhand.clients.chat.settings import Limits, ModelSettings, load_chat_settings
 from labhand.clients.chat.terminal import TerminalAsker
 from labhand.clients.evals.case import Lab
 from labhand.clients.evals.staging import staged
+from labhand.clients.relay_access import RelayAccess
 from labhand.protocol.problems import SetupError
 from support.models import call, results_in
 from support.processes import BIN, PATIENCE_S, background, free_port, wait_for

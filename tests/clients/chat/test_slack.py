@@ -6,9 +6,12 @@ import shutil
 import threading
 
 import pytest
+from slack_sdk.web.async_client import AsyncWebClient
 
 from labhand.clients.chat.settings import ChatSettings, RelaySettings, SlackSettings
+from labhand.clients.chat.slack import buttons
 from labhand.clients.chat.slack.service import serve_slack
+from labhand.clients.chat.slack.thread import Pace, Thread
 from labhand.protocol.problems import SetupError
 from support.lab import PLUGINS
 from support.models import call, results_in
@@ -166,6 +169,32 @@ def test_the_thread_is_context_but_a_guests_words_are_not(slack, model):
         {"by": "human:bob", "text": "the screen of healthy is black"},
         {"by": "you, the assistant", "text": "It may be protected video."},
     ]
+
+
+def test_a_long_thread_gives_its_first_message_and_its_latest(slack, model):
+    model.scripts["sum it up"] = ["Summed."]
+    first = slack.write("UBOB", "remark 0")
+    for number in range(1, 250):
+        slack.write("UBOB", f"remark {number}", first)
+    slack.mention("UANN", "sum it up", first)
+    slack.reply(first, "Summed.")
+    background = model.asked("sum it up")[0]["messages"][-1]["content"][0]["text"]
+    said = [remark["text"] for remark in json.loads(background.partition("\n")[2])]
+    assert said == [f"remark {number}" for number in (0, *range(221, 250))]
+
+
+def test_a_button_that_nobody_presses_in_time_is_a_no(slack, monkeypatch):
+    monkeypatch.setattr(buttons, "_GOOD_FOR_S", 0)
+    asked = slack.write("UANN", "reboot it")
+
+    async def ask():
+        api = AsyncWebClient(BOT_TOKEN, base_url=slack.url)
+        thread = Thread(api, Pace(), asked["channel"], asked["ts"])
+        agreed = await buttons.Buttons().ask(thread, "UANN", "Run reboot_device?")
+        return agreed, await asyncio.to_thread(slack.reply, asked, "Not confirmed in time")
+
+    agreed, message = asyncio.run(ask())
+    assert (agreed, [block["type"] for block in message["blocks"]]) == (False, ["section"] * 2)
 
 
 def test_guests_outsiders_bots_and_shared_channels_reach_no_model(slack, model):
