@@ -53,6 +53,8 @@ def position_in(cursor: str | None) -> int:
 
 def page_from(items: list[_Item], start: int, limit: int | None) -> tuple[list[_Item], str | None]:
     """A page, and a cursor for `position_in` if there is more."""
+    if start and start >= len(items):
+        raise bad_cursor()  # An empty page would read as an empty answer.
     page = first_page(items[start:], limit)
     end = start + len(page)
     return page, str(end) if end < len(items) else None

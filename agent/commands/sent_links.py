@@ -6,7 +6,7 @@ from labhand.agent.android.masking import mask_secrets
 from labhand.agent.catalogue.links import SentLink
 from labhand.agent.commands._pacing import paced
 from labhand.agent.commands._packages import did_you_mean
-from labhand.agent.commands._paging import Cursor, Limit, count, first_page, position_in
+from labhand.agent.commands._paging import Cursor, Limit, count, page_from, position_in
 from labhand.agent.quoting import AppName
 from labhand.agent.sdk import Answer, Data, about, command
 from labhand.agent.sdk.catalogue import Catalogue
@@ -43,9 +43,9 @@ async def sent_links(
     start, copy = position_in(cursor), catalogue.copy
     sent = copy.by_package.get(package, [])
     wanted = text.strip().casefold()
-    matching = [link async for link in paced(sent) if _mentions(link, wanted)]
-    page = first_page(map(_shown, matching[start:]), limit)
-    end = start + len(page)
+    # Masked first, or searching would spell a credential out.
+    matching = [link async for link in paced(map(_shown, sent)) if _mentions(link, wanted)]
+    page, next_cursor = page_from(matching, start, limit)
 
     summary = f"The catalogue has {count(len(sent), 'link')} for {package}"
     summary += f", {len(matching)} with {text[:80]!r}." if wanted else "."
@@ -56,12 +56,11 @@ async def sent_links(
         summary += f" This is an old copy, from {utc_text(copy.read_at)}."
         limits.append(f"What it says now. {catalogue.trouble}")
     data = SentLinks(page, len(matching), copy.read_at)
-    return Answer(summary, data, limits, str(end) if end < len(matching) else None)
+    return Answer(summary, data, limits, next_cursor)
 
 
-def _mentions(link: SentLink, wanted: str) -> bool:
-    # In the masked link, or searching would spell a credential out.
-    return wanted in link.title.casefold() or wanted in mask_secrets(link.uri).casefold()
+def _mentions(link: Link, wanted: str) -> bool:
+    return wanted in link.title.casefold() or wanted in link.uri.casefold()
 
 
 def _shown(link: SentLink) -> Link:

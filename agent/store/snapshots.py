@@ -12,7 +12,9 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
+from labhand.agent.quoting import PackageName
 from labhand.agent.store.database import Database
+from labhand.protocol.problems import Refused
 from labhand.protocol.settings import Settings
 
 _MIGRATIONS = [
@@ -42,6 +44,13 @@ class SnapshotSettings(Settings, frozen=True):
     follow_logs: list[str] = []
     """Serials, aliases or "*"."""
     log_max_mb: Annotated[float, Meta(gt=0, le=200)] = 64
+
+    def __post_init__(self) -> None:
+        try:
+            for package in self.packages:
+                PackageName.check(package)
+        except Refused as refusal:
+            raise ValueError(f"In `packages`, {refusal.cause.rstrip('.')}") from None
 
 
 class Change(Struct, kw_only=True, omit_defaults=True):

@@ -85,6 +85,11 @@ def test_app_links_come_from_every_section_and_only_from_activities(lab):
     ]
 
 
+def test_a_cursor_past_the_end_is_not_an_app_without_links(lab):
+    result = lab.call("app_links", device="healthy", package=APP, cursor="99")
+    assert result["error"]["code"] == "bad_cursor"
+
+
 def test_a_dump_without_details_says_so(lab):
     result = lab.call("app_links", device="legacy", package=APP)
     assert "hosts and paths are unknown" in result["summary"]

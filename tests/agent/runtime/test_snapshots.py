@@ -11,7 +11,9 @@ from datetime import UTC, datetime
 import httpx2
 import pytest
 
+from labhand.agent.runtime.config import load_config
 from labhand.agent.store.device_log import DeviceLog, read_whole_lines, stamp
+from labhand.protocol.problems import SetupError
 from labhand.tools.fake_adb import FakeAdb
 from support.lab import runs_of, write_agent_config
 from support.mcp_client import in_process, mcp_client
@@ -178,6 +180,12 @@ def test_unchanged_content_is_stored_once_and_the_limits_hold(start_den):
     wait_for(lambda: time.time() - last_ms / 1000 > 0.00001 * 86400, "it to age")
     assert lab.call("take_snapshot", device="den")["outcome"] == "answered"
     assert count(lab, f"SELECT count(*) FROM snapshots WHERE taken_ms = {last_ms}") == 0
+
+
+def test_part_of_a_name_in_the_config_is_refused(tmp_path):
+    config = write_agent_config(tmp_path, "127.0.0.1:1", SNAPSHOTS + 'packages = ["tv"]')
+    with pytest.raises(SetupError, match="`packages`, 'tv' is not a package name"):
+        load_config(config)
 
 
 def test_snapshots_recur_and_wait_for_live_calls(start_lab, tmp_path):
