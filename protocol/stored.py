@@ -74,7 +74,8 @@ def no_snapshot(name: str, freshness: Freshness) -> NoAnswer:
     return NoAnswer(
         "no_snapshot",
         f"No snapshot of {name}{when} is stored. That says nothing about the box.",
-        "Ask it live. A [snapshots] table in the agent's config turns snapshots on.",
+        f"Ask it live{', or about a later time' if when else ''}. An agent takes snapshots only "
+        "if its config has a [snapshots] table.",
     )
 
 

@@ -54,7 +54,7 @@ def damaged_record(draw, record, values):
     return record
 
 
-def damage_text(chance, text, odd_words=ODD_WORDS):
+def damage_text(chance, text):
     """With a few numbers, words or lines changed, or cut short."""
     lines = text.splitlines(keepends=True) or [""]
     for _ in range(chance.choice([1, 1, 3, 1 + len(lines) // 3])):
@@ -62,7 +62,7 @@ def damage_text(chance, text, odd_words=ODD_WORDS):
         found = list(re.finditer(r"\d+" if how < 3 else r"\w+|\W", lines[at]))
         if how < 5 and found:
             start, end = chance.choice(found).span()
-            lines[at] = lines[at][:start] + chance.choice(odd_words) + lines[at][end:]
+            lines[at] = lines[at][:start] + chance.choice(ODD_WORDS) + lines[at][end:]
         elif how == 5:
             lines[at] = chance.choice(["", *lines])
         else:
