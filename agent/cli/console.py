@@ -3,6 +3,7 @@
 import asyncio
 import os
 import select
+import signal
 import sys
 import termios
 import tty
@@ -13,9 +14,9 @@ from pathlib import Path
 import click
 
 from labhand.agent.cli import terminal
-from labhand.agent.runtime.config import find_config
+from labhand.agent.runtime.config import find_config, load_config
 from labhand.agent.runtime.local_client import talking_to
-from labhand.agent.runtime.on_demand import connect_or_start
+from labhand.agent.runtime.on_demand import connect_if_running, connect_or_start
 from labhand.protocol.messages import CONTROL_PREFIX
 from labhand.protocol.problems import SetupError
 from labhand.protocol.results import Result
@@ -35,16 +36,28 @@ _BUDGET_S = 10.0
 @terminal.json_option
 def console(name: str, hold: bool | None, agent_config: Path | None, as_json: bool) -> None:
     """Attach this terminal to a serial console, beside whoever else is there. Ctrl-] leaves."""
-    if result := asyncio.run(_use(find_config(agent_config), name, hold)):
+    config = find_config(agent_config)
+    if result := asyncio.run(_attach(config, name) if hold is None else _hold(config, name, hold)):
         terminal.finish(result, as_json)
 
 
-async def _use(config: Path | None, name: str, hold: bool | None) -> Result | None:
+async def _hold(config: Path | None, name: str, held: bool) -> Result:
+    streams = await connect_if_running(load_config(config))
+    if streams is None:
+        raise SetupError(
+            "No agent runs for this config, and a hold lasts only as long as its agent. "
+            "Start its service, or `labhand-agent run`."
+        )
+    async with talking_to(streams) as client:
+        return (await client.call(CONTROL_PREFIX + "hold", name, {"held": held}, _BUDGET_S)).result
+
+
+async def _attach(config: Path | None, name: str) -> Result | None:
+    """Returns only a refusal."""
     # The connection stays open meanwhile, since an agent that it started ends with it.
     async with talking_to(await connect_or_start(config)) as client:
-        control, arguments = ("attach", {}) if hold is None else ("hold", {"held": hold})
-        reply = await client.call(CONTROL_PREFIX + control, name, arguments, _BUDGET_S)
-        if hold is not None or reply.result.data is None:
+        reply = await client.call(CONTROL_PREFIX + "attach", name, {}, _BUDGET_S)
+        if reply.result.data is None:
             return reply.result
         _sit_at(name, reply.result.data["pty"])
         return None
@@ -55,15 +68,17 @@ def _sit_at(name: str, pty_path: str) -> None:
         pty = os.open(pty_path, os.O_RDWR | os.O_NOCTTY)
     except OSError as error:
         raise SetupError(f"Cannot open {pty_path}: {error.strerror}. Join its group.") from error
-    click.echo(f"Attached to {name}. Ctrl-] leaves.", err=True)
-    with _raw(sys.stdin.fileno()) as keyboard, suppress(OSError):
+    # asyncio's own handler only cancels a task, which would not end the copying.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    with suppress(OSError, KeyboardInterrupt), _raw(sys.stdin.fileno()) as keyboard:
+        click.echo(f"Attached to {name}. Ctrl-] leaves.\r", err=True)
         _copy(keyboard, pty)
     os.close(pty)
     click.echo(f"\nLeft {name}.", err=True)
 
 
 def _copy(keyboard: int, pty: int) -> None:
-    """With the keyboard at its end, as under `< /dev/null`, it only watches."""
+    """With the keyboard at its end, as under `< /dev/null`, it only watches, until Ctrl-C."""
     sources = [pty, keyboard]
     while True:
         for source in select.select(sources, [], [])[0]:

@@ -40,6 +40,8 @@ async def _watch(where: Where, name: str, tail: int) -> Result:
                 "console_read", {"console": name} | _FOLLOW | place, caller
             )
             if result.data is not None:
+                if "tail" in place and not result.data["text"]:
+                    _remark(result.summary)  # It says why, if the port is missing.
                 if missing := result.data["missing_bytes"]:
                     _remark(f"{missing} bytes are no longer in the log.")
                 click.echo(inert(result.data["text"]).plain, nl=False)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 import sys
 import termios
@@ -10,9 +11,11 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 from support.consoles import ME, SHELLS, Bench, Terminal, finished, problem_of
-from support.processes import BIN, background, wait_for
+from support.processes import BIN, PATIENCE_S, background, wait_for
 
 _TAKE_THE_TTY = "import os, sys; os.login_tty(0); os.execvp(sys.argv[1], sys.argv[1:])"
+# A test run that a script has put in the background passes on its deafness to Ctrl-C.
+_HEARING = ["env", "--default-signal=INT"]
 _QEMU = (
     "qemu-system-arm -M virt -m 128 -display none -monitor none -nic none -serial pty "
     "-bios /usr/lib/u-boot/qemu_arm/u-boot.bin"
@@ -23,7 +26,7 @@ _QEMU = (
 def on_a_terminal(*command):
     master, slave = os.openpty()
     termios.tcsetwinsize(slave, (50, 200))
-    argv = [sys.executable, "-I", "-S", "-c", _TAKE_THE_TTY, *map(str, command)]
+    argv = [sys.executable, "-I", "-S", "-c", _TAKE_THE_TTY, *_HEARING, *map(str, command)]
     with subprocess.Popen(argv, stdin=slave, env=os.environ | {"TERM": "vt100"}) as process:
         terminal = Terminal(master)
         terminal.process = process
@@ -99,6 +102,19 @@ def test_several_people_watch_at_once_here_and_through_the_relay(bench):
         far.type("\x03")
         assert (second.process.wait(), far.process.wait()) == (0, 0)
     wait_for(lambda: len(bench.data("status")["people"]) == 1)
+
+
+def test_watchers_are_told_of_a_missing_port_and_leave_at_ctrl_c(consoles, tmp_path):
+    absent, config = Bench(consoles, tmp_path / "absent"), consoles.mcp.config
+    consoles.tables.clear()
+    local = [BIN / "labhand-agent", "console", absent.name, "--config", config]
+    remote = [*_HEARING, BIN / "labhand", "console", absent.name, "--agent-config", config]
+    log = tmp_path / "log"
+    with background(local, log) as keyboardless, background(remote, log) as far:
+        wait_for(lambda: "Attached" in log.read_text() and "does not exist" in log.read_text())
+        for watcher in (keyboardless, far):
+            watcher.send_signal(signal.SIGINT)
+            assert watcher.wait(PATIENCE_S) == 0
 
 
 @pytest.mark.timeout(300)

@@ -235,6 +235,13 @@ def test_a_person_can_hold_the_console_against_all_agents(bench):
     assert bench.run("true") == ("", 0)
 
 
+def test_a_hold_is_refused_if_no_agent_would_keep_it(tmp_path):
+    config = tmp_path / "agent.toml"
+    config.write_text("[adb]\nenabled = false\n[consoles.c]\nport = 'x'")
+    done = labhand_agent("console", "c", "--hold", "--config", config)
+    assert (done.returncode, "No agent runs" in done.stderr) == (2, True)
+
+
 def test_a_stalled_reader_holds_nobody_up_and_is_told_what_it_missed(bench):
     stalled = os.open(bench.attach, os.O_RDWR | os.O_NOCTTY)
     bench.until(human_attached=True)
