@@ -17,7 +17,7 @@ def first_config(layout: Layout, start_from: str) -> str:
     if "plugin_dir" not in tomllib.loads(start_from):
         ours["plugin_dir"] = layout.plugins.name
     top, tables = _split(start_from)
-    kept = re.sub(rf"(?m)^[ \t]*({'|'.join(ours)})[ \t]*=.*\n?", "", top)
+    kept = re.sub(rf"""(?m)^[ \t]*["']?({"|".join(ours)})["']?[ \t]*=.*\n?""", "", top)
     added = "".join(_line(key, value) for key, value in ours.items() if value)
     return _HEADING + added + kept + tables
 

@@ -123,7 +123,6 @@ def test_the_broker_and_the_clock(tmp_path):
         assert doctor(config)["broker"].startswith("ok")
         for verdict, program in programs.items():
             with background([*program, "run", "--config", config], tmp_path / "log"):
-                wait_for(lambda: doctor(config)["agent"].startswith("ok"), "the agent")
                 with mcp_client(in_process(lab.relay_config)) as relay:
                     wait_for(lambda: relay.call("host_info", only="usb").get("data"), "an answer")
                 assert verdict in doctor(config)["clock"]

@@ -103,10 +103,11 @@ def test_the_unit_follows_a_workspace_that_is_added_to_the_config(prefix):
     assert f' "-{workspace}"\n'.replace("%", "%%") in unit.read_text()
 
 
-def test_a_first_install_provides_for_the_workspace_of_its_config(prefix):
-    prefix.seed.write_text(f'{NO_ADB}[shell]\nworkspace = "work"\n')
+def test_a_first_config_keeps_its_workspace_but_not_its_state_folder(prefix):
+    prefix.seed.write_text(f'"state_dir" = "old"\n{NO_ADB}[shell]\nworkspace = "work"\n')
     prefix.install()
     assert mode(prefix.config.parent / "work") == 0o700
+    assert tomllib.loads(prefix.config.read_text())["state_dir"] == str(prefix.state)
     assert json.loads(prefix.install("--json"))["changes"] == []
 
 
