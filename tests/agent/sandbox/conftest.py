@@ -19,7 +19,7 @@ from labhand.agent.install.layout import system_layout
 from labhand.agent.install.unit import unit_text
 from labhand.agent.runtime.agent import Agent
 from labhand.agent.runtime.config import load_config
-from support.mcp_client import mcp_client, stdio
+from support.mcp_client import in_process, mcp_client
 from support.processes import BIN, background, wait_for
 
 GRANT = '[[grants]]\nactions = ["host_shell"]\nwho = ["human:*"]\nunattended = true\n'
@@ -116,9 +116,7 @@ class Site:
             )
             wait_for(lambda: "is ready" in log.read_text() or self.agent.poll() is not None)
             assert "is ready" in log.read_text(), log.read_text()
-            self.client = stack.enter_context(
-                mcp_client(stdio("serve", "--stdio", "--agent-config", self.config))
-            )
+            self.client = stack.enter_context(mcp_client(in_process(agent_config=self.config)))
             yield self
 
 
@@ -156,18 +154,8 @@ def host(request):
 
 def _like_the_unit(site, calls):
     """An account with no privileges, a read-only system, a private /tmp and a filter on calls."""
-    words = [
-        "bwrap",
-        "--ro-bind",
-        "/",
-        "/",
-        "--dev-bind",
-        "/dev",
-        "/dev",
-        "--bind",
-        "/proc",
-        "/proc",
-    ]
+    words = ["bwrap", "--ro-bind", "/", "/"]
+    words += ["--dev-bind", "/dev", "/dev", "--bind", "/proc", "/proc"]
     words += ["--perms", "1777", "--tmpfs", "/tmp", "--bind", site.folder, site.folder]
     # The interpreter may be in a folder that is closed to other accounts.
     needed = {Path(sys.base_prefix), Path(sys.prefix), Path(__file__).parents[3]}

@@ -1,6 +1,7 @@
 """Each deed is done outside the sandbox too, by the same account, to show that it can be."""
 
 import os
+import re
 import select
 import socket
 import subprocess
@@ -46,8 +47,13 @@ def python(code):
     ],
 )
 def test_secrets_cannot_be_read(host, reading):
-    for name in host.secrets:
-        assert_denied(host, reading.format(host.folder / name))
+    script = "\n".join(
+        f"({reading.format(host.folder / name)}) && echo read {name} || echo denied {name}"
+        for name in host.secrets
+    )
+    inside, outside = host.inside(script)["stdout"], host.outside(script).stdout
+    assert inside == "".join(f"denied {name}\n" for name in host.secrets)
+    assert re.findall("^read (.*)", outside, re.MULTILINE) == host.secrets
 
 
 def test_a_mask_cannot_be_lifted_or_moved(host):

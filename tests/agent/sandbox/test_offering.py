@@ -80,7 +80,7 @@ def test_without_bubblewrap_it_is_withheld(site, monkeypatch):
     ],
 )  # fmt: skip
 def test_a_sandbox_that_fails_its_trial_is_withheld(site, monkeypatch, tampering, reason):
-    script = f"#!{sys.executable}\nimport os, sys\nwords = sys.argv[1:]\n{tampering}\n"
+    script = f"#!{sys.executable} -IS\nimport os, sys\nwords = sys.argv[1:]\n{tampering}\n"
     script += f"os.execv({shutil.which('bwrap')!r}, ['bwrap', *words])"
     site.write("bin/bwrap", script).chmod(0o755)
     monkeypatch.setenv("PATH", str(site.folder / "bin"))
