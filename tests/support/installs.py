@@ -65,12 +65,13 @@ def agent_pid(state_dir):
 
 @contextmanager
 def stopping(state_dir):
-    """Afterwards ends the agent that an install has left running."""
+    """Afterwards ends the agent that uses the folder, whoever started it."""
     try:
         yield
     finally:
         if pid := agent_pid(state_dir):
-            os.kill(pid, signal.SIGTERM)
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGTERM)
 
 
 @contextmanager

@@ -19,6 +19,7 @@ from labhand.agent.install.layout import system_layout
 from labhand.agent.install.unit import unit_text
 from labhand.agent.runtime.agent import Agent
 from labhand.agent.runtime.config import load_config
+from support.installs import stopping
 from support.mcp_client import in_process, mcp_client
 from support.processes import BIN, background, wait_for
 
@@ -114,6 +115,8 @@ class Site:
             self.agent = stack.enter_context(
                 background(command, log, env=self.environment, cwd="/", **options)
             )
+            # Its wrapper passes no signal on, and may not send one to another account.
+            stack.enter_context(stopping(self.folder / "state"))
             wait_for(lambda: "is ready" in log.read_text() or self.agent.poll() is not None)
             assert "is ready" in log.read_text(), log.read_text()
             self.client = stack.enter_context(mcp_client(in_process(agent_config=self.config)))
@@ -165,7 +168,7 @@ def _like_the_unit(site, calls):
     for path in sorted(needed):
         words += ["--dir", path, "--ro-bind", path, path]
     who = [f"--reuid={site.account.pw_uid}", f"--regid={site.account.pw_gid}", "--clear-groups"]
-    dropped = ["--no-new-privs", "--bounding-set=-all", "--pdeathsig=TERM"]
+    dropped = ["--no-new-privs", "--bounding-set=-all"]
     return [*words, "--seccomp", calls, shutil.which("setpriv"), *who, *dropped]
 
 
