@@ -15,7 +15,7 @@ demo: .venv/.runtime
 	@$(BIN)/labhand demo
 
 test: .venv/.dev system-packages
-	$(BIN)/pytest -n $(WORKERS) --dist loadgroup
+	$(BIN)/pytest -n $(WORKERS) --dist loadgroup --no-loadscope-reorder
 
 lint: .venv/.dev .cache/src/labhand
 	$(BIN)/ruff check .

@@ -1,3 +1,4 @@
+import gc
 import os
 from contextlib import ExitStack
 from pathlib import Path
@@ -15,6 +16,17 @@ settings.register_profile("long", max_examples=5000, derandomize=False, **_COMMO
 
 def pytest_configure(config):
     settings.load_profile(config.getoption("--hypothesis-profile") or "quick")
+    gc.set_threshold(50_000)  # The libraries are large, and each collection goes through them.
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests share a worker, and so its fixtures. The slowest files start first."""
+    for item in items:
+        if not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(item.location[0]))
+    items.sort(key=lambda item: item.path.name not in ("test_binary.py", "test_installed.py"))
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -10,6 +10,7 @@ import pytest
 from support.processes import BIN
 
 ROOT = Path(__file__).parent.parent
+UV = [BIN / "uv", "--cache-dir", ROOT / ".cache/uv"]
 
 
 def call(*command, **options):
@@ -18,9 +19,22 @@ def call(*command, **options):
     return done.stdout
 
 
+@pytest.fixture(scope="module")
+def env(tmp_path_factory):
+    """Shared, so that the libraries are compiled once."""
+    folder = tmp_path_factory.mktemp("env")
+    call(*UV, "venv", "--python", sys.executable, folder)
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def _uninstalled(env):
+    call(*UV, "pip", "uninstall", "--python", env, "labhand")
+
+
 @pytest.mark.timeout(400)
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_demo_runs_once_installed(tmp_path, source):
+def test_the_demo_runs_once_installed(env, tmp_path, source):
     copy = tmp_path / "source"
     for name in call("git", "ls-files", "-co", "--exclude-standard", cwd=ROOT).splitlines():
         if (ROOT / name).exists():
@@ -34,13 +48,11 @@ def test_the_demo_runs_once_installed(tmp_path, source):
         for step in (["init"], ["add", "."], ["commit", "-m", "Copy"]):
             call(*git, *step)
         package = f"git+{copy.as_uri()}"
-    uv = [BIN / "uv", "--cache-dir", ROOT / ".cache/uv"]
-    call(*uv, "venv", "--python", sys.executable, tmp_path / "env")
     pins = ROOT / "build/requirements.txt"
-    call(*uv, "pip", "install", "--python", tmp_path / "env", "--constraints", pins, package)
+    call(*UV, "pip", "install", "--python", env, "--constraints", pins, package)
     shutil.rmtree(copy)
 
-    shown = call(tmp_path / "env/bin/labhand", "demo", cwd=tmp_path, env={"COLUMNS": "200"})
+    shown = call(env / "bin/labhand", "demo", cwd=tmp_path, env={"COLUMNS": "200"})
     for cause in ("not_installed", "disabled", "no_handler", "other_app_handles", "caller_failed"):
         assert cause in shown
-    assert list(tmp_path.glob("env/lib/*/site-packages/labhand/agent/manual/consoles.md"))
+    assert list(env.glob("lib/*/site-packages/labhand/agent/manual/consoles.md"))

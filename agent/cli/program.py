@@ -34,7 +34,9 @@ class Program(click.Group):
         return command
 
     def run(self) -> None:
-        atexit.register(gc.freeze)  # Or a last collection takes a sixth of a short command's time.
+        # Collecting garbage among imports, and at exit, would be a fourth of a short run.
+        gc.set_threshold(10_000)
+        atexit.register(gc.freeze)
         try:
             self(prog_name=self.name)
         except SetupError as error:

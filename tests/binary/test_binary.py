@@ -20,7 +20,7 @@ from support.installs import agent_pid, enroll, labhand_agent, snapshot, stoppin
 from support.mcp_client import in_process, mcp_client
 from support.processes import background, wait_for
 
-pytestmark = [pytest.mark.xdist_group("binary"), pytest.mark.timeout(300)]
+pytestmark = pytest.mark.timeout(300)
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]

@@ -15,8 +15,6 @@ from support.site import running_site
 EXAMPLES = Path(__file__).parents[2] / "docs/examples"
 GRANT = '[[grants]]\nactions = ["mark"]\nwho = ["human:*"]\n'
 
-pytestmark = pytest.mark.xdist_group("python_client")
-
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):

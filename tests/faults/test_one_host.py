@@ -48,8 +48,6 @@ from support.processes import (
     wait_for,
 )
 
-pytestmark = pytest.mark.xdist_group("faults on one host")
-
 
 @pytest.fixture(scope="module")
 def _shared_host(tmp_path_factory):

@@ -16,8 +16,6 @@ from support.mcp_client import mcp_client, with_token
 from support.processes import free_port, run, wait_for
 from support.site import running_site
 
-pytestmark = pytest.mark.xdist_group("authentication")
-
 AGENT = """
 [devices.healthy]
 labels = { rack = 2 }

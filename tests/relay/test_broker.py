@@ -145,14 +145,16 @@ def test_another_labs_certificates_are_named_as_the_cause(site, tmp_path):
 
 def test_two_relays_serve_one_fleet_and_either_can_be_stopped(site):
     site.agent(site.lab.enroll("lab-a", site.adb.address))
-    relays = [(site.http_relay(), site.relay) for _ in range(2)]
+    first, second = [(site.http_relay(), site.relay) for _ in range(2)]
 
     def answers(url):
         with mcp_client(url) as client:
             return client.call("device_info", device="healthy")["outcome"] == "answered"
 
-    for stopped, other in [(0, 1), (1, 0)]:
-        wait_for(lambda: all(answers(url) for url, _ in relays))
-        relays[stopped][1].kill()
-        assert answers(relays[other][0])
-        relays[stopped] = (site.http_relay(), site.relay)
+    def stop(one, other):
+        wait_for(lambda: answers(one[0]) and answers(other[0]))
+        one[1].kill()
+        assert answers(other[0])
+
+    stop(first, second)
+    stop(second, (site.http_relay(), site.relay))

@@ -14,8 +14,6 @@ from support.lab import local_http_relay, running_lab, runs_of
 from support.mcp_client import mcp_client, stdio
 from support.processes import BIN, PATIENCE_S, run, wait_for
 
-pytestmark = pytest.mark.xdist_group("confirmation")
-
 YES = ElicitResult(action="accept", content={"confirm": True})
 ARGUMENTS = {"device": "healthy", "text": "it's $this"}
 GRANT = '[[grants]]\nactions = ["mark"]\nwho = ["human:*"]'

@@ -12,8 +12,6 @@ from support.broker import Tap
 from support.processes import agent_process, wait_for
 from support.site import running_site
 
-pytestmark = pytest.mark.xdist_group("forgeries")
-
 GRANT = '[[grants]]\nactions = ["*"]\nwho = ["human:*"]\nunattended = true'
 INBOX = "labhand/lab-a/in"
 

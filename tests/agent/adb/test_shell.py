@@ -6,8 +6,6 @@ import pytest
 from support.lab import running_lab
 from support.processes import wait_for
 
-pytestmark = pytest.mark.xdist_group("adb-shell")
-
 BINARY = b"\x89PNG\r\n\x1a\n\0\r\r\n" + random.Random(1).randbytes(3_000_000)
 BOTH_SHELLS = pytest.mark.parametrize("box", ["healthy", "legacy"])
 

@@ -85,9 +85,6 @@ def real_shell_lab(tmp_path_factory):
         yield lab
 
 
-pytestmark = pytest.mark.xdist_group("quoting")
-
-
 @pytest.mark.parametrize("tool", SPECS)
 @settings(max_examples=settings().max_examples // 4)
 @given(data=st.data())

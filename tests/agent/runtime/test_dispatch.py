@@ -7,8 +7,6 @@ import pytest
 from support.lab import running_lab
 from support.processes import wait_for
 
-pytestmark = pytest.mark.xdist_group("dispatch")
-
 GRANTS = f"""
 [devices.healthy]
 alias = "den"

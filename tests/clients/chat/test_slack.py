@@ -19,8 +19,6 @@ from support.processes import BIN, PATIENCE_S, background, run, wait_for
 from support.site import running_site
 from support.slack import APP_TOKEN, BOT_TOKEN, MockSlack, member
 
-pytestmark = pytest.mark.xdist_group("slack")
-
 GRANT = """
 [[grants]]
 actions = ["reboot_device"]

@@ -62,7 +62,6 @@ def ran(model, tmp_path_factory):
     return done
 
 
-@pytest.mark.xdist_group("eval")
 class TestARun:
     def test_it_repeats_for_a_pass_rate_and_prints_the_rule_with_its_why(self, ran):
         assert (ran.returncode, ran.cases["flaky"]["pass_rate"]) == (1, 0.5)
