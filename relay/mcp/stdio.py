@@ -1,11 +1,20 @@
 """MCP on standard input and output, for a client that starts the relay itself."""
 
+import os
+import select
+from collections.abc import AsyncIterator
+from typing import Any
+
+import anyio
 from mcp.server.stdio import stdio_server
 
 from labhand.protocol.messages import Caller
 from labhand.relay.calls import Clearance
 from labhand.relay.mcp.server import McpServer, client_name
 from labhand.relay.relay import Relay
+
+_STDIN, _STDOUT = 0, 1
+_READ_BYTES = 64 * 1024
 
 
 def personal_server(relay: Relay, login: str) -> McpServer:
@@ -17,5 +26,38 @@ def personal_server(relay: Relay, login: str) -> McpServer:
 
 async def serve_stdio(relay: Relay, login: str) -> None:
     server = personal_server(relay, login)
-    async with stdio_server() as (reading, writing):
+    streams: Any = _StandardStreams()
+    async with stdio_server(streams, streams) as (reading, writing):
         await server.run(reading, writing, server.create_initialization_options())
+
+
+class _StandardStreams:
+    """The SDK's own go through a thread three times a call, which is a fourth of a call's cost."""
+
+    async def __aiter__(self) -> AsyncIterator[str]:
+        pending = bytearray()
+        while chunk := await self._read():
+            pending += chunk
+            if b"\n" in chunk:
+                *lines, pending = pending.split(b"\n")
+                for line in lines:
+                    yield line.decode(errors="replace")
+        if pending:
+            yield pending.decode(errors="replace")
+
+    async def _read(self) -> bytes:
+        # Asked first, since a file is always ready and cannot be waited for.
+        if not select.select([_STDIN], [], [], 0)[0]:
+            await anyio.wait_readable(_STDIN)
+        return os.read(_STDIN, _READ_BYTES)
+
+    async def write(self, text: str) -> None:
+        unsent = memoryview(text.encode())
+        while unsent:
+            if not select.select([], [_STDOUT], [], 0)[1]:
+                await anyio.wait_writable(_STDOUT)
+            # No more than this is sure not to block.
+            unsent = unsent[os.write(_STDOUT, unsent[: select.PIPE_BUF]) :]
+
+    async def flush(self) -> None:
+        """Nothing is buffered."""

@@ -1,5 +1,6 @@
 import json
 import re
+import subprocess
 import urllib.error
 import urllib.request
 
@@ -8,7 +9,7 @@ import pytest
 
 from support.lab import local_http_relay
 from support.mcp_client import mcp_client, stdio
-from support.processes import run
+from support.processes import BIN, PATIENCE_S, run
 
 
 @pytest.fixture(scope="module")
@@ -83,3 +84,14 @@ def test_a_web_page_cannot_reach_the_relay(url, header, status):
 def test_without_a_token_nobody_can_act_for_another(lab):
     call = lab.start_call("list_hosts", {}, meta={"labhand/on_behalf_of": "human:ann"})
     assert call.result().structured_content["error"]["code"] == "cannot_delegate"
+
+
+def test_stdio_takes_files_as_well_as_pipes(lab, tmp_path):
+    client = {"name": "é" * 100_000, "version": "1"}
+    hello = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client}
+    request = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello}
+    (tmp_path / "in").write_text(json.dumps(request, ensure_ascii=False))
+    serve = [BIN / "labhand", "serve", "--stdio", "--agent-config", lab.config]
+    with (tmp_path / "in").open() as asked, (tmp_path / "out").open("w") as answered:
+        subprocess.run(serve, stdin=asked, stdout=answered, timeout=PATIENCE_S, check=True)
+    assert json.loads((tmp_path / "out").read_text())["result"]["serverInfo"]["name"] == "labhand"
