@@ -4,7 +4,7 @@ import asyncio
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from labhand.protocol.channel import MessageTooLarge, new_id
@@ -104,6 +104,9 @@ class Exchange:
         for (asked, _), pending in self._pending.items():
             if host in (None, asked) and not pending.response.done():
                 pending.response.set_exception(NoAnswer(why.code, why.cause, why.next_step))
+        if host is None:
+            # Hosts may come back later than we do. A ping shows that sooner than a whole budget.
+            self._clocks = {name: replace(c, read_at=-math.inf) for name, c in self._clocks.items()}
 
     def _read_clock(self, message: Pong | Reply, asked_at: float) -> None:
         """An answer that was held up would cut the next call's time short by as much.

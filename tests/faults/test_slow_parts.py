@@ -15,7 +15,7 @@ from labhand.agent.store.audit_log import AuditLog, Search
 from labhand.protocol import mqtt
 from labhand.protocol.audit import AuditEntry, AuditSettings
 from labhand.protocol.messages import Caller, Ping, Pong, Reply, Request
-from labhand.protocol.problems import Refused, SetupError
+from labhand.protocol.problems import NoAnswer, Refused, SetupError
 from labhand.protocol.results import Result, Source
 from labhand.protocol.settings import Address
 from labhand.relay.exchange import Exchange, Question
@@ -84,6 +84,25 @@ def test_an_answer_that_was_held_up_does_not_shorten_the_next_call():
     first, *later = asyncio.run(scene())
     assert max(later) > first - 0.4
     assert max(later) < 10
+
+
+def test_after_the_link_was_lost_a_host_is_pinged_before_it_is_asked():
+    sent = []
+
+    def send(message):
+        sent.append(type(message).__name__)
+        head = {"host": "a", "relay": "r", "id": message.id, "boot_id": "b", "clock": 0}
+        result = Result(outcome="answered", summary="", cannot_prove=[], source=Source())
+        answer = Pong(**head) if isinstance(message, Ping) else Reply(**head, result=result)
+        asyncio.get_running_loop().call_soon(exchange.received, answer)
+
+    exchange = Exchange(SimpleNamespace(send=send))
+    host = SimpleNamespace(name="a", presence=SimpleNamespace(boot_id="b"))
+    for name in "123":
+        asyncio.run(exchange.ask(host, None, Question(name, ANN, "c", {}, False, 10)))
+        if name == "2":
+            exchange.abandon(NoAnswer("broker_unreachable", "", ""))
+    assert sent == ["Ping", "Request", "Request", "Ping", "Request"]
 
 
 def test_the_ids_that_the_agent_remembers_are_capped(monkeypatch):
