@@ -9,7 +9,7 @@ WORKERS ?= $(shell echo $$(($$(getconf _NPROCESSORS_ONLN) + 1)))
 # Or each of those processes would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint fuzz bench soak conformance docs binary lock system-packages
+.PHONY: demo test lint fuzz bench soak conformance docs binary lock warm-up system-packages
 
 demo: .venv/.runtime
 	@$(BIN)/labhand demo
@@ -45,6 +45,10 @@ lock: .venv/.dev
 	$(BIN)/uv pip compile $(LOCK_FLAGS) pyproject.toml -o build/requirements.txt
 	$(BIN)/uv pip compile $(LOCK_FLAGS) pyproject.toml --extra chat --group dev -c build/requirements.txt -o build/requirements-dev.txt
 LOCK_FLAGS := --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
+
+# Collecting compiles the libraries, which otherwise every worker does at the same time.
+warm-up: .venv/.dev system-packages
+	-$(BIN)/pytest --collect-only >/dev/null
 
 system-packages:
 	@sh build/system-packages.sh
