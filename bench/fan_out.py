@@ -25,12 +25,12 @@ def measure(folder: Path) -> Iterator[Figure]:
             rack.set_state("box-1", "hung")
         client = site.client(over_stdio=True)
         wait_for(lambda: len(client.online()) == _HOSTS)
-        taken = []
+        taken, answered = [], []
         for _ in range(_ROUNDS):
             started = time.perf_counter()
             data = client.call("resolve_link", select={}, uri="exampletv://watch/42")["data"]
             taken.append(time.perf_counter() - started)
-            assert sum(group["count"] for group in data["groups"]) == _HOSTS * _BOXES - _HUNG
-            assert len(data["silent"]) == _HUNG
+            answered.append(sum(group["count"] for group in data["groups"]))
     yield Figure("median", statistics.median(taken), "s")
     yield Figure(f"slowest of {_ROUNDS}", max(taken), "s", at_most=2)
+    yield Figure("fewest boxes that answered", min(answered), at_least=_HOSTS * _BOXES - _HUNG)

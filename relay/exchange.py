@@ -68,14 +68,14 @@ class Exchange:
         self.relay_id = new_id()
         self.link = link
         self._clocks: dict[str, _Clock] = {}
+        self._pings: dict[str, asyncio.Task[Pong]] = {}
         self._pending: dict[tuple[str, str], _Pending] = {}
 
     async def ask(self, host: Host, target: str | None, question: Question) -> Reply:
         deadline = time.monotonic() + question.budget_s
         # A write cannot be asked twice, so it goes only to a host that has just answered.
         if question.writes or not self._knows_clock(host):
-            ping = Ping(host=host.name, relay=self.relay_id, id=new_id(), sent_at=utc_now())
-            await self._round_trip(ping, Pong, min(_PING_TIMEOUT_S, question.budget_s), None)
+            await self._ping(host.name, question.budget_s)
         reply = await self._request(host.name, target, question, deadline)
         if reply.result.code != STALE_REQUEST:
             return reply
@@ -107,6 +107,21 @@ class Exchange:
         if host is None:
             # Hosts may come back later than we do. A ping shows that sooner than a whole budget.
             self._clocks = {name: replace(c, read_at=-math.inf) for name, c in self._clocks.items()}
+
+    async def _ping(self, host: str, budget_s: float) -> None:
+        """Calls that come together, as a fan-out's do, share one."""
+        if host not in self._pings:
+            ping = Ping(host=host, relay=self.relay_id, id=new_id(), sent_at=utc_now())
+            pinging = asyncio.create_task(self._round_trip(ping, Pong, _PING_TIMEOUT_S, None))
+            pinging.add_done_callback(lambda _: self._pings.pop(host))
+            # Every caller may have given up by the time that it fails.
+            pinging.add_done_callback(lambda done: done.cancelled() or done.exception())
+            self._pings[host] = pinging
+        try:
+            async with asyncio.timeout(budget_s):
+                await asyncio.shield(self._pings[host])
+        except TimeoutError:
+            raise _silent(host, budget_s) from None
 
     def _read_clock(self, message: Pong | Reply, asked_at: float) -> None:
         """An answer that was held up would cut the next call's time short by as much.
@@ -176,13 +191,17 @@ class Exchange:
             async with asyncio.timeout(timeout_s):
                 return await response
         except TimeoutError:
-            raise NoAnswer(
-                "host_silent",
-                f"The host {message.host} did not answer within {timeout_s:.1f} s.",
-                "Check its network and its agent's log; it must trust this relay's key.",
-            ) from None
+            raise _silent(message.host, timeout_s) from None
         finally:
             del self._pending[key]
+
+
+def _silent(host: str, waited_s: float) -> NoAnswer:
+    return NoAnswer(
+        "host_silent",
+        f"The host {host} did not answer within {waited_s:.1f} s.",
+        "Check its network and its agent's log; it must trust this relay's key.",
+    )
 
 
 def _unaccounted_for(command: str, silence: NoAnswer, deadline: float) -> NoAnswer:

@@ -86,7 +86,7 @@ def test_an_answer_that_was_held_up_does_not_shorten_the_next_call():
     assert max(later) < 10
 
 
-def test_after_the_link_was_lost_a_host_is_pinged_before_it_is_asked():
+def test_calls_share_a_ping_and_need_another_once_the_link_was_lost():
     sent = []
 
     def send(message):
@@ -98,11 +98,16 @@ def test_after_the_link_was_lost_a_host_is_pinged_before_it_is_asked():
 
     exchange = Exchange(SimpleNamespace(send=send))
     host = SimpleNamespace(name="a", presence=SimpleNamespace(boot_id="b"))
-    for name in "123":
-        asyncio.run(exchange.ask(host, None, Question(name, ANN, "c", {}, False, 10)))
-        if name == "2":
-            exchange.abandon(NoAnswer("broker_unreachable", "", ""))
-    assert sent == ["Ping", "Request", "Request", "Ping", "Request"]
+
+    async def ask(*names):
+        questions = (Question(name, ANN, "c", {}, False, 10) for name in names)
+        await asyncio.gather(*(exchange.ask(host, None, question) for question in questions))
+
+    asyncio.run(ask("1", "2"))
+    asyncio.run(ask("3"))
+    exchange.abandon(NoAnswer("broker_unreachable", "", ""))
+    asyncio.run(ask("4"))
+    assert sent == ["Ping", "Request", "Request", "Request", "Ping", "Request"]
 
 
 def test_the_ids_that_the_agent_remembers_are_capped(monkeypatch):
