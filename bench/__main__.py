@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import bench
-from bench._figures import report
+from bench._figures import machine_speed, report
 
 
 def main() -> int:
@@ -27,6 +27,7 @@ def main() -> int:
             os.environ["HOME"] = folder
             for figure in module.measure(Path(folder)):
                 all_met &= report(figure)
+        report(machine_speed())
     return 0 if all_met else 1
 
 

@@ -2,6 +2,7 @@
 
 import statistics
 import time
+import timeit
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 
@@ -39,3 +40,9 @@ async def medians_ms(
             await call()
             times[name].append(time.perf_counter() - started)
     return {name: 1000 * statistics.median(taken[warm_up:]) for name, taken in times.items()}
+
+
+def machine_speed() -> Figure:
+    """A shared machine's speed varies, and every figure that is not a ratio varies with it."""
+    loops = timeit.repeat("sum(n * n for n in range(1_000_000))", number=1, repeat=9)
+    return Figure("for scale: a fixed Python loop", 1000 * statistics.median(loops), "ms")

@@ -73,6 +73,11 @@ class _Relay:
             "device_info", device=f"h{random.randrange(self._hosts)}-{random.randrange(10)}"
         )
 
+    async def ask_every_host(self) -> None:
+        """A host's first call also reads its clock, which a relay that has run a while knows."""
+        for number in range(self._hosts):
+            await self.call("device_info", device=f"h{number}-0")
+
     def _send(self, message: dict[str, Any]) -> None:
         self.process.stdin.write(json.dumps({"jsonrpc": "2.0"} | message).encode() + b"\n")
 
@@ -127,6 +132,7 @@ async def _measure(labs: dict[int, BrokerLab]) -> list[Figure]:
         first = await medians_ms(
             {str(size): relays[size].ask_any_box for size in (few, many)}, 100, 0
         )
+        await relays[many].ask_every_host()
         rate = await _calls_a_second(relays[many])
         taken = await medians_ms({str(size): relays[size].ask_any_box for size in _SIZES}, 1000)
     per_host = {size: 1000 * (memory[size] - memory[few]) / (size - few) for size in (some, many)}

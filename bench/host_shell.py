@@ -4,8 +4,10 @@ import asyncio
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TextIO
 
 from mcp import Client
+from mcp.client.stdio import stdio_client
 
 from bench._figures import Figure, medians_ms
 from support.mcp_client import stdio
@@ -32,12 +34,13 @@ _BARE = """
 
 def measure(folder: Path) -> Iterator[Figure]:
     (folder / "agent.toml").write_text(_CONFIG)
-    taken = asyncio.run(_take_turns(folder))
+    with (folder / "relay.log").open("w") as log:
+        taken = asyncio.run(_take_turns(folder, log))
     yield from (Figure(name, median, "ms") for name, median in taken.items())
     yield Figure("host_shell / bubblewrap", taken["host_shell"] / taken["bubblewrap"], at_most=1.5)
 
 
-async def _take_turns(folder: Path) -> dict[str, float]:
+async def _take_turns(folder: Path, log: TextIO) -> dict[str, float]:
     work = str(folder / "work")
     bare = [*_BARE.split(), "--bind", work, work, "--chdir", work, "bash", "-c", _COMMAND]
 
@@ -48,7 +51,8 @@ async def _take_turns(folder: Path) -> dict[str, float]:
         result = await client.call_tool("host_shell", {"command": command})
         assert result.structured_content["data"]["exit_code"] == 0, result
 
-    async with Client(stdio("serve", "--stdio", "--agent-config", folder / "agent.toml")) as client:
+    serve = stdio("serve", "--stdio", "--agent-config", folder / "agent.toml")
+    async with Client(stdio_client(serve, errlog=log)) as client:
         # Without the pause, the agent's making of its spare sandbox would slow bubblewrap.
         contenders = {
             "bubblewrap": spawn_bubblewrap,
