@@ -6,7 +6,6 @@ import json
 import random
 import resource
 import sys
-import tarfile
 import time
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, ExitStack
@@ -18,7 +17,7 @@ from bench._processes import resident_mb
 from labhand.clients.enrolment.hosts import enroll_host
 from labhand.clients.enrolment.lab_folder import LabFolder
 from labhand.protocol import topics
-from support.broker import BrokerLab, Tap
+from support.broker import BrokerLab, Tap, unpack
 from support.processes import BIN, background, wait_for
 
 _SIZES = (1, 100, 1000)
@@ -101,8 +100,7 @@ def _start_fleet(folder: Path, size: int, stack: ExitStack) -> BrokerLab:
     enrolment, configs = LabFolder(lab.relay_config), []
     for host in (f"h{number}" for number in range(size)):
         enroll_host(enrolment, host, folder / f"{host}.tgz", websockets=False, renew=False)
-        with tarfile.open(folder / f"{host}.tgz") as bundle:
-            bundle.extractall(folder, filter="data")
+        unpack(folder / f"{host}.tgz")
         configs.append(folder / host / "agent.toml")
     with Tap(lab, "lab", topics.presence("+")) as joined:
         for start in range(0, size, _HOSTS_A_PROCESS):

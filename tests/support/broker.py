@@ -2,7 +2,7 @@ import os
 import queue
 import shutil
 import socket
-import tarfile
+import subprocess
 from contextlib import contextmanager
 
 import paho.mqtt.client as mqtt
@@ -11,6 +11,10 @@ from support.lab import PLUGINS
 from support.processes import PATIENCE_S, background, free_port, is_listening, printed_by, wait_for
 
 MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin") or "mosquitto"
+
+
+def unpack(bundle):
+    subprocess.run(["tar", "xzf", bundle.name], cwd=bundle.parent, check=True)
 
 
 class BrokerLab:
@@ -39,8 +43,7 @@ class BrokerLab:
         """The path of the unpacked bundle's config, with `config`'s tables added to it."""
         bundle = self.folder / f"{host}.tar.gz"
         self.labhand("enroll", host, "--output", bundle, *options)
-        with tarfile.open(bundle) as archive:
-            archive.extractall(self.folder, filter="data")
+        unpack(bundle)
         path = self.folder / host / "agent.toml"
         bundle.unlink()
         (path.parent / "plugins").mkdir(exist_ok=True)
