@@ -119,6 +119,8 @@ def _start_fleet(folder: Path, size: int, stack: ExitStack) -> BrokerLab:
 
 async def _measure(labs: dict[int, BrokerLab]) -> list[Figure]:
     few, some, many = _SIZES
+    async with _Relay(labs[few], few):
+        pass  # A first run compiles what it imports, which would count as its memory.
     async with AsyncExitStack() as stack:
         relays = {
             size: await stack.enter_async_context(_Relay(labs[size], size)) for size in _SIZES
@@ -131,8 +133,8 @@ async def _measure(labs: dict[int, BrokerLab]) -> list[Figure]:
             {str(size): relays[size].ask_any_box for size in (few, many)}, 100, 0
         )
         await relays[many].ask_every_host()
-        rate = await _calls_a_second(relays[many])
         taken = await medians_ms({str(size): relays[size].ask_any_box for size in _SIZES}, 1000)
+        rate = await _calls_a_second(relays[many])
     per_host = {size: 1000 * (memory[size] - memory[few]) / (size - few) for size in (some, many)}
     return [
         Figure(f"cold start to a first answer, {many} hosts", relays[many].ready_s, "s", at_most=5),

@@ -58,7 +58,8 @@ def test_renewal_locks_nobody_out(site):
         wait_for(lambda: answers(site), "the host with its old keys")
     with tarfile.open(bundle) as archive:
         keys = [member for member in archive if "/keys/" in member.name]
-        archive.extractall(site.lab.folder, keys, filter="data")
+        for key in keys:
+            (site.lab.folder / key.name).write_bytes(archive.extractfile(key).read())
     assert certificate.read_text() != before[0]
     assert (config.parent / "keys/tls.crt").read_text() != before[1]
     site.agent(config)
