@@ -59,8 +59,12 @@ class RelayAccess:
                 elicitation_callback=elicit if confirm else None,
             ) as client:
                 yield client
-        except* (MCPError, httpx2.HTTPError, httpx2.InvalidURL) as errors:
-            raise SetupError(self._trouble(first_of(errors))) from None
+        except Exception as error:
+            # Not `except*`, which before Python 3.11.4 wraps what is raised in it in a group.
+            cause = first_of(error)
+            if isinstance(cause, MCPError | httpx2.HTTPError | httpx2.InvalidURL):
+                raise SetupError(self._trouble(cause)) from None
+            raise
 
     def _trouble(self, error: BaseException) -> str:
         if not isinstance(self.server, str):

@@ -4,6 +4,7 @@ import fcntl
 import os
 import signal
 import sys
+import tempfile
 import tty
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from io import StringIO
@@ -75,13 +76,23 @@ def stopping(state_dir):
 
 
 @contextmanager
+def link_to(pty):
+    """A pty's number is used again, so an agent that kept it would open another test's pty."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        (link := Path(folder, "tty")).symlink_to(pty)
+        yield link
+
+
+@contextmanager
 def serial_port():
     """The path of a pty that nobody has open, and the descriptor of the board's end."""
     board, port = os.openpty()
-    path = Path(os.ttyname(port))
+    path = os.ttyname(port)
     tty.setraw(port)
     os.close(port)
     try:
-        yield path, board
+        with link_to(path) as link:
+            yield link, board
     finally:
         os.close(board)

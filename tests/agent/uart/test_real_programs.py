@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 from support.consoles import ME, SHELLS, Bench, Terminal, finished, problem_of
+from support.installs import link_to
 from support.processes import BIN, PATIENCE_S, background, wait_for
 
 _TAKE_THE_TTY = "import os, sys; os.login_tty(0); os.execvp(sys.argv[1], sys.argv[1:])"
@@ -122,7 +123,7 @@ def test_u_boot_is_stopped_used_and_reset_twenty_times_under_minicom(consoles, t
     log = tmp_path / "qemu.log"
     with background(_QEMU.split(), log), ExitStack() as stack:
         port = wait_for(lambda: re.search(r"/dev/pts/\d+(?= )", log.read_text()))[0]
-        bench = Bench(consoles, port, profile={"extends": "uboot"})
+        bench = Bench(consoles, stack.enter_context(link_to(port)), profile={"extends": "uboot"})
         stack.callback(bench.close)
         person = stack.enter_context(minicom(bench, tmp_path))
         for number in range(20):
