@@ -158,9 +158,12 @@ async def _answer_stubs(folder: Path, pids: asyncio.Queue[str], run: Run, stream
 
 async def _relay(spawning: Awaitable[asyncio.subprocess.Process], run: Run, stream: Stream) -> int:
     async def copy(pipe: asyncio.StreamReader | None, channel: int) -> None:
+        unfinished = b""
         while pipe and (data := await pipe.read(65536)):
             if channel == STDERR or not stream.framed:
-                _record_missing(data, run)
+                # A shell may write one complaint in several pieces.
+                lines, _, unfinished = (unfinished + data).rpartition(b"\n")
+                _record_missing(lines, run)
             with contextlib.suppress(ConnectionError):  # the server is about to cancel this run
                 await stream.send(channel, data)
 

@@ -68,6 +68,13 @@ def test_a_real_shell_records_canaries_and_unknown_programs(serve, shell, tmp_pa
     assert not (tmp_path / "canary").exists()
 
 
+def test_a_complaint_that_comes_in_pieces_is_recorded(serve):
+    mksh = serve(shell="mksh")
+    # The stub between the pieces waits for the server, which has then read the first.
+    mksh.shell("healthy", "print -nu2 'sh: 1: '; true; print -u2 'frobnicate: not found'")
+    assert mksh.argvs() == [("true",), ("frobnicate",)]
+
+
 def test_closing_the_socket_ends_the_process_group(serve, eventually):
     mksh = serve(shell="mksh")
     mksh.fake.respond("healthy", ["logcat"], hang=True)
