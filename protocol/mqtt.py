@@ -1,35 +1,28 @@
-"""The protocol's binding to MQTT: a paho client set up alike at both ends.
-
-The caller connects it and publishes on it. paho calls back on its own thread, where an exception
-would end the thread unnoticed, so every callback does nothing but hand over to the event loop.
-"""
+"""The protocol's binding to MQTT: a connection to the broker that mends itself, for both ends."""
 
 import asyncio
-import os
 import secrets
-import socket
 import ssl
-import sys
 import threading
-import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import Future
+from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Protocol
 
 from msgspec import Meta
 from paho.mqtt.client import Client
-from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode, MQTTProtocolVersion
-from paho.mqtt.packettypes import PacketTypes
-from paho.mqtt.reasoncodes import ReasonCode
+from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 
+from labhand.protocol.mqtt_session import Session
 from labhand.protocol.problems import SetupError
 from labhand.protocol.settings import Address, Settings
 
-QOS = 1
-_MAX_UNSENT = 4096
-_MAX_UNHANDLED = 1024
-_RESTART_AFTER_S = 1.0
+CHECK_THE_BROKER = (
+    "Check that it runs, and that [broker] in the config has its address and this lab's "
+    "certificates."
+)
+_FIRST_RETRY_S, _LONGEST_RETRY_S = 1, 5
 
 
 class BrokerSettings(Settings, kw_only=True, frozen=True):
@@ -47,98 +40,103 @@ class BrokerEvents(Protocol):
     def received(self, topic: str, packet: bytes, retained: bool) -> None: ...
 
 
-class _LastingClient(Client):
-    """paho's thread would end, unnoticed and for good, at a packet that it cannot parse."""
+class BrokerConnection:
+    """Each attempt starts afresh: nothing that was unsent or subscribed to is carried over."""
 
-    on_fault: Callable[[str], None]
-    closing = False
+    def __init__(
+        self,
+        settings: BrokerSettings,
+        events: BrokerEvents,
+        next_will: Callable[[], tuple[str, bytes]] | None = None,
+    ) -> None:
+        self._settings = settings
+        self._events = events
+        self._next_will = next_will
+        self._tls = _tls_context(settings)
+        # A broker evicts a client when another takes its id, so the id must not be guessable.
+        self._client_id = f"labhand-{secrets.token_hex(7)}"
+        self._session: Session | None = None
+        self._retry_s = _FIRST_RETRY_S
 
-    def loop_forever(self, *arguments: Any, **options: Any) -> MQTTErrorCode:
-        while not self.closing:
-            try:
-                return super().loop_forever(*arguments, **options)
-            except Exception as error:
-                self.on_fault(f"the connection failed with {error!r}")
-                time.sleep(_RESTART_AFTER_S)
-                self.connect_async(self.host, self.port, self.keepalive)
-        return MQTTErrorCode.MQTT_ERR_CONN_LOST
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        staying = asyncio.create_task(self._stay_connected())
+        try:
+            yield
+        finally:
+            staying.cancel()
+            await asyncio.wait([staying])
 
-    def disconnect(self, *arguments: Any, **options: Any) -> MQTTErrorCode:
-        self.closing = True
-        return super().disconnect(*arguments, **options)
+    def publish(self, topic: str, packet: bytes, *, qos: int = 0, retain: bool = False) -> bool:
+        """Whether it was queued. QoS 1 would allow only 20 packets in each round trip."""
+        return self._session is not None and self._session.publish(topic, packet, qos, retain)
 
+    def subscribe(self, *topics: str) -> None:
+        if self._session:
+            self._session.subscribe(topics)
 
-def new_client(settings: BrokerSettings, events: BrokerEvents) -> Client:
-    loop = asyncio.get_running_loop()
-    room = threading.Semaphore(_MAX_UNHANDLED)
+    def unsubscribe(self, topic: str) -> None:
+        if self._session:
+            self._session.unsubscribe(topic)
 
-    def hand_over(event: Callable[..., None], *details: Any) -> None:
-        with suppress(RuntimeError):  # The loop has closed.
-            loop.call_soon_threadsafe(event, *details)
+    async def _stay_connected(self) -> None:
+        while True:
+            self._events.disconnected(await self._attempt())
+            await asyncio.sleep(self._retry_s)
+            self._retry_s = min(2 * self._retry_s, _LONGEST_RETRY_S)
 
-    def on_connect(_client: Client, _data: Any, _flags: Any, reason: Any, _properties: Any) -> None:
-        if reason.is_failure:
-            hand_over(events.disconnected, f"it refused the connection: {reason}")
-        else:
-            hand_over(events.connected)
+    async def _attempt(self) -> str:
+        """Why it ended."""
+        try:
+            client = await _dial(self._new_client(), self._settings)
+        except Exception as error:
+            return _reason(error)
+        session = Session(client, lambda: self._accepted(session), self._events.received)
+        try:
+            return await session.ended()
+        finally:
+            self._session = None
+            await session.close()
 
-    def deliver(topic: str, packet: bytes, retained: bool) -> None:
-        room.release()
-        events.received(topic, packet, retained)
+    def _accepted(self, session: Session) -> None:
+        self._session, self._retry_s = session, _FIRST_RETRY_S
+        self._events.connected()
 
-    def on_message(_client: Client, _data: Any, message: Any) -> None:
-        details = message.topic, message.payload, bool(message.retain)
-        # While this waits, a flood stays in the broker's queue and not in our memory.
-        if room.acquire(timeout=settings.keepalive_s):
-            hand_over(deliver, *details)
-
-    # A broker evicts a client when another takes its id, so the id must not be guessable.
-    client = _LastingClient(
-        CallbackAPIVersion.VERSION2,
-        client_id=f"labhand-{secrets.token_hex(7)}",
-        protocol=MQTTProtocolVersion.MQTTv5,
-        transport="websockets" if settings.websockets else "tcp",
-    )
-    client.tls_set_context(_tls_context(settings))
-    client.reconnect_delay_set(1, 5)
-    client.max_queued_messages_set(_MAX_UNSENT)
-    client.on_connect = on_connect
-    client.on_connect_fail = lambda *_: hand_over(events.disconnected, _current_failure())
-    client.on_disconnect = lambda *_: hand_over(events.disconnected, "the connection was closed")
-    client.on_fault = lambda why: hand_over(events.disconnected, why)
-    client.on_message = on_message
-    client.on_socket_open = _send_without_delay
-    client.connect_async(settings.address.host, settings.address.port, settings.keepalive_s)
-    return client
-
-
-def close_client(client: Client) -> None:
-    """Blocks until paho's thread has ended. A plain disconnect would discard the will."""
-    client.disconnect(ReasonCode(PacketTypes.DISCONNECT, "Disconnect with will message"))
-    client.loop_stop()
+    def _new_client(self) -> Client:
+        client = Client(
+            CallbackAPIVersion.VERSION2,
+            client_id=self._client_id,
+            protocol=MQTTProtocolVersion.MQTTv5,
+            transport="websockets" if self._settings.websockets else "tcp",
+        )
+        client.tls_set_context(self._tls)
+        if self._next_will:
+            client.will_set(*self._next_will(), qos=1, retain=True)
+        return client
 
 
 def unreachable(settings: BrokerSettings, why: str) -> str:
     return f"The broker at {settings.address} cannot be reached ({why})."
 
 
-CHECK_THE_BROKER = (
-    "Check that it runs, and that [broker] in the config has its address and this lab's "
-    "certificates."
-)
+async def _dial(client: Client, settings: BrokerSettings) -> Client:
+    """It blocks, so it gets a thread, and one that a program's exit need not wait for."""
+    dialled = Future[Client]()
+    dialled.set_running_or_notify_cancel()
+
+    def dial() -> None:
+        try:
+            client.connect(settings.address.host, settings.address.port, settings.keepalive_s)
+            dialled.set_result(client)
+        except Exception as error:
+            dialled.set_exception(error)
+
+    threading.Thread(target=dial, daemon=True).start()
+    return await asyncio.wrap_future(dialled)
 
 
-def _current_failure() -> str:
-    # paho gives no reason, but calls back from inside its `except` block.
-    error = sys.exception()
+def _reason(error: Exception) -> str:
     return getattr(error, "verify_message", None) or getattr(error, "strerror", None) or str(error)
-
-
-def _send_without_delay(_client: Client, _data: Any, connection: Any) -> None:
-    # With Nagle's algorithm left on, a round trip takes 45 ms instead of 1.
-    # paho's WebSocket wrapper has no setsockopt, so this goes by the descriptor.
-    with suppress(OSError), socket.socket(fileno=os.dup(connection.fileno())) as plain:
-        plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
 
 def _tls_context(settings: BrokerSettings) -> ssl.SSLContext:

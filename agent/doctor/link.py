@@ -87,11 +87,8 @@ class _FirstEvent:
 async def _dial(broker: mqtt.BrokerSettings) -> str | None:
     """Why the broker cannot be reached. Nothing is published."""
     events = _FirstEvent()
-    client = mqtt.new_client(broker, events)
-    client.loop_start()
-    try:
-        return await asyncio.wait_for(events.troubles.get(), _CONNECT_WITHIN_S)
-    except TimeoutError:
-        return "it does not answer"
-    finally:
-        await asyncio.to_thread(mqtt.close_client, client)
+    async with mqtt.BrokerConnection(broker, events).running():
+        try:
+            return await asyncio.wait_for(events.troubles.get(), _CONNECT_WITHIN_S)
+        except TimeoutError:
+            return "it does not answer"

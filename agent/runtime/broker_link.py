@@ -1,6 +1,5 @@
 """The agent's connection to the MQTT broker. It only ever dials out."""
 
-import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -38,33 +37,31 @@ class BrokerLink:
         self._boot_id = dispatcher.boot_id
         self._announcer = announcer
         self.conversation = Conversation(dispatcher, self._transmit, local=False)
-        self._client = mqtt.new_client(settings, self)
+        self._broker = mqtt.BrokerConnection(settings, self, self._next_will)
         self._certificate_expires = _expiry(settings.certificate)
         self._connection = 0
         self._announced_hash: str | None = None
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        self._client.on_pre_connect = lambda *_: self._leave_will()
         self._announcer.listeners.add(self._announce)
-        self._client.loop_start()
-        try:
-            yield
-        finally:
-            await self.conversation.close()
-            self._announce()
-            self._announcer.listeners.discard(self._announce)
-            await asyncio.to_thread(mqtt.close_client, self._client)
+        async with self._broker.running():
+            try:
+                yield
+            finally:
+                await self.conversation.close()
+                self._announce()
+                self._announcer.listeners.discard(self._announce)
 
     def connected(self) -> None:
         log.info("Connected to the broker at %s.", self._settings.address)
         self.trouble = None
         self._announced_hash = None
-        self._client.subscribe(topics.inbox(self._host), mqtt.QOS)
+        self._broker.subscribe(topics.inbox(self._host))
         self._announce()
 
     def disconnected(self, why: str) -> None:
-        if why != self.trouble and self._announce in self._announcer.listeners:
+        if why != self.trouble:
             complaint = mqtt.unreachable(self._settings, why)
             log.warning("%s %s Trying again.", complaint, mqtt.CHECK_THE_BROKER)
         self.trouble = why
@@ -77,7 +74,7 @@ class BrokerLink:
 
     def _transmit(self, message: Addressed, content: bytes) -> None:
         topic = topics.replies(self._host, message.relay)
-        self._client.publish(topic, seal(content, self._key), mqtt.QOS)
+        self._broker.publish(topic, seal(content, self._key))
 
     def _announce(self) -> None:
         if self.trouble is not None:
@@ -87,15 +84,15 @@ class BrokerLink:
         presence.certificate_expires = self._certificate_expires
         for topic, message in ((topics.manifest, manifest), (topics.presence, presence)):
             if message is not None:
-                sent = self._client.publish(topic(self._host), self._seal(message), mqtt.QOS, True)
-                if sent.rc:
+                packet = self._seal(message)
+                if not self._broker.publish(topic(self._host), packet, qos=1, retain=True):
                     self._announced_hash = None
 
-    def _leave_will(self) -> None:
-        """On paho's thread, before each attempt: the broker may accept one that we see fail."""
+    def _next_will(self) -> tuple[str, bytes]:
+        """Each attempt has its own: the broker may accept one that we see fail."""
         self._connection += 1
         gone = Gone(host=self._host, boot_id=self._boot_id, connection=self._connection)
-        self._client.will_set(topics.gone(self._host), self._seal(gone), mqtt.QOS, retain=True)
+        return topics.gone(self._host), self._seal(gone)
 
     def _seal(self, message: Announcement) -> bytes:
         return seal(msgpack.encode(message), self._key, compress=True)

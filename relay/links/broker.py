@@ -26,25 +26,22 @@ class BrokerLink:
         self._key = key
         self._host_keys = host_keys
         self._channel: Channel[Message] = Channel(FromAgent, self._transmit)
-        self._client = mqtt.new_client(settings, self)
+        self._broker = mqtt.BrokerConnection(settings, self)
         self._settled = asyncio.Event()
 
     @asynccontextmanager
     async def running(self, relay_id: str, events: LinkEvents) -> AsyncIterator[None]:
         self._relay_id, self._events = relay_id, events
-        self._client.loop_start()
-        try:
+        async with self._broker.running():
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._settled.wait(), _READY_WITHIN_S)
             yield
-        finally:
-            await asyncio.to_thread(mqtt.close_client, self._client)
 
     def send(self, message: Addressed) -> None:
         self._channel.send(message)
 
     def fetch_manifest(self, host: str) -> None:
-        self._client.subscribe(topics.manifest(host), mqtt.QOS)
+        self._broker.subscribe(topics.manifest(host))
 
     def revoked(self, hosts: Iterable[str]) -> list[str]:
         return self._host_keys.missing(hosts)
@@ -52,10 +49,10 @@ class BrokerLink:
     def connected(self) -> None:
         self.trouble = None
         echo = topics.echo(self._relay_id)
-        wanted = [topics.gone("+"), topics.presence("+"), topics.replies("+", self._relay_id), echo]
-        self._client.subscribe([(topic, mqtt.QOS) for topic in wanted])
+        replies = topics.replies("+", self._relay_id)
+        self._broker.subscribe(topics.gone("+"), topics.presence("+"), replies, echo)
         # MQTT does not mark the last retained message, but this one queues up behind it.
-        self._client.publish(echo, b"", mqtt.QOS)
+        self._broker.publish(echo, b"", qos=1)
 
     def disconnected(self, why: str) -> None:
         self.trouble = self._unreachable(why)
@@ -71,14 +68,14 @@ class BrokerLink:
             content = verified_content(packet, self._host_keys.of(host))
             message = self._channel.receive(content, host)
             if isinstance(message, Manifest):
-                self._client.unsubscribe(topics.manifest(host))
+                self._broker.unsubscribe(topics.manifest(host))
             if message is not None:
                 self._events.received(message, retained=retained)
         except BadPacket as reason:
             self._events.turned_away(host, reason)
 
     def _transmit(self, message: Addressed, content: bytes) -> None:
-        self._client.publish(topics.inbox(message.host), seal(content, self._key), mqtt.QOS)
+        self._broker.publish(topics.inbox(message.host), seal(content, self._key))
 
     def _unreachable(self, why: str) -> NoAnswer:
         complaint = mqtt.unreachable(self._settings, why)

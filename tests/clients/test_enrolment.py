@@ -1,4 +1,6 @@
+import base64
 import json
+import random
 import shutil
 import subprocess
 import tarfile
@@ -37,11 +39,15 @@ def test_a_public_name_is_in_the_certificates_configs_and_units(tmp_path):
 def test_a_host_can_dial_out_over_websockets(tmp_path):
     port = free_port()
     with running_site(tmp_path, "--websockets", port) as site:
-        config = site.lab.enroll("lab-a", site.adb.address, options=["--websockets"])
+        config = site.lab.enroll(
+            "lab-a", site.adb.address, plugins=["probes"], options=["--websockets"]
+        )
         assert f'"localhost:{port}"' in config.read_text()
         site.agent(config)
         client = site.client()
         wait_for(lambda: client.call("device_info", device="healthy")["outcome"] == "answered")
+        picture = client.start_call("picture", {"size": 300_000}).result().content[1].data
+        assert base64.b64decode(picture) == random.Random(300_000).randbytes(300_000)
 
 
 def test_renewal_locks_nobody_out(site):

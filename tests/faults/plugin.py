@@ -33,7 +33,7 @@ async def held_read(host: Host, path: str) -> Answer[Anything]:
 
 
 @command(**TEXTS, effect="write")
-async def held_write(host: Host, path: str, padding: str = "") -> Answer[Anything]:
+async def held_write(host: Host, path: str) -> Answer[Anything]:
     return await held_read.handler(host, path)
 
 

@@ -15,8 +15,6 @@ class Proxy:
         """Nothing passes and nothing is closed. What was sent is held, as TCP would hold it."""
         self.deaf = False
         """Only what the server sends is held."""
-        self.deaf_after_bytes = None
-        """It turns deaf when a client sends this much at once."""
         self._target = ("127.0.0.1", target_port)
         self._listener = socket.create_server(("127.0.0.1", self.port))
         self._pairs, self._forgotten = [], []
@@ -82,8 +80,6 @@ class Proxy:
     def _forward(self, source, pair):
         with suppress(OSError):
             if content := source.recv(65536):
-                if source is pair[0] and 0 < (self.deaf_after_bytes or 0) <= len(content):
-                    self.deaf, self.deaf_after_bytes = True, None
                 pair[pair[0] is source].sendall(content)
                 return
         self._close(pair)

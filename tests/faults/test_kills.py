@@ -83,7 +83,7 @@ def test_the_agent_and_it_comes_back_with_its_clock_minutes_wrong(rig):
     rig.recovered()
     check_calls_work(rig, clock_ahead_minutes=9)
 
-    # Under libfaketime Python's `time.sleep` fails, and paho needs it to reconnect.
+    # The other tests share this lab, and expect a true clock.
     rig.agent.kill()
     rig.agent.wait()
     rig.agent = rig.site.agent(rig.config)

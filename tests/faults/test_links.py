@@ -39,18 +39,20 @@ def test_both_ends_replace_a_connection_that_stays_silent(rig):
     read.let_go()
 
 
-def test_a_write_that_the_relay_sends_again_after_a_reconnection_runs_once(rig):
+def test_a_write_that_comes_again_after_a_reconnection_runs_once(rig):
     def repeats():
         entries = rig.client.call("audit_log", tool="held_write", limit=100)["data"]["entries"]
         return [entry.get("code") for entry in entries].count("repeated_request")
 
-    before = repeats()
-    # The ping gets its answer, and the broker's receipt for the request is lost.
-    rig.relay_link.deaf_after_bytes = 10_000
-    write = rig.held("held_write", padding="x" * 20_000)
-    rig.relay_link.cut()
+    before, inbox = repeats(), "labhand/lab-a/in"
+    with Tap(rig.site.lab, "lab-a", inbox) as wire:
+        write = rig.held("held_write")
+        (request,) = wait_for(lambda: [sent for _, sent in wire.heard if b"held_write" in sent])
+    rig.agent_link.cut()
     assert write.ending() == MAY_HAVE_RUN
     rig.recovered()
+    with Tap(rig.site.lab, "lab") as relay:
+        relay.publish(inbox, request)
     wait_for(lambda: repeats() > before, "the second copy")
     assert write.let_go().runs == 1
 

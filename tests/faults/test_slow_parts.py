@@ -12,7 +12,6 @@ from faults.proxy import Proxy
 from labhand.agent.adb import tracker
 from labhand.agent.runtime import admission
 from labhand.agent.store.audit_log import AuditLog, Search
-from labhand.protocol import mqtt
 from labhand.protocol.audit import AuditEntry, AuditSettings
 from labhand.protocol.messages import Caller, Ping, Pong, Reply, Request
 from labhand.protocol.problems import NoAnswer, Refused, SetupError
@@ -20,7 +19,6 @@ from labhand.protocol.results import Result, Source
 from labhand.protocol.settings import Address
 from labhand.relay.exchange import Exchange, Question
 from labhand.tools.fake_adb import FakeAdb
-from support.broker import BrokerLab
 from support.processes import PATIENCE_S, on_small_disk
 
 ANN = Caller("human", "ann")
@@ -135,23 +133,6 @@ def test_a_full_disk_does_not_keep_the_agent_from_taking_its_lock(tmp_path):
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert "No space left" in done.stderr
     assert done.stdout == "locked\n", done.stderr
-
-
-def test_a_flood_from_the_broker_waits_outside_the_process(tmp_path):
-    keys = BrokerLab(tmp_path).folder / "lab/keys"
-    files = {"ca": keys / "ca.crt", "certificate": keys / "tls.crt", "key": keys / "tls.key"}
-    settings = mqtt.BrokerSettings(address=Address("127.0.0.1:1"), keepalive_s=1, **files)
-    heard = []
-
-    async def scene():
-        client = mqtt.new_client(settings, SimpleNamespace(received=lambda *got: heard.append(got)))
-        for burst in (1025, 10):  # The loop is busy for the whole of each.
-            for _ in range(burst):
-                client.on_message(client, None, SimpleNamespace(topic="t", payload=b"", retain=0))
-            await asyncio.sleep(0)
-
-    asyncio.run(scene())
-    assert len(heard) == 1024 + 10
 
 
 def test_one_callers_odd_entry_costs_nobody_elses(tmp_path):
