@@ -32,6 +32,9 @@ class HttpSettings(Settings, frozen=True):
     behind_proxy: bool = False
     origins: list[str] = []
     calls_per_minute: Annotated[int, Meta(ge=1)] = 600
+    max_connections: Annotated[int, Meta(ge=1)] = 900
+    """The default leaves room within the usual limit of 1,024 open files."""
+    stall_s: Annotated[float, Meta(ge=0.1, le=3600)] = 30
 
     def __post_init__(self) -> None:
         if self.url is not None:

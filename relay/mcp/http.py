@@ -14,6 +14,7 @@ from labhand.protocol.problems import SetupError
 from labhand.protocol.settings import Address, is_loopback
 from labhand.relay.auth.gate import Gate
 from labhand.relay.config import HttpSettings, RelayConfig
+from labhand.relay.mcp.connections import limited_protocol
 from labhand.relay.mcp.http_auth import authenticated_app, loopback_app
 from labhand.relay.relay import Relay
 
@@ -61,6 +62,7 @@ async def serve_http(
         app = loopback_app(relay, callers, security)
     settings = uvicorn.Config(
         app,
+        http=limited_protocol(http),
         log_config=None,
         access_log=False,
         proxy_headers=http.behind_proxy,

@@ -10,6 +10,8 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, closing, suppress
+from functools import partial
+from http.client import HTTPConnection
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -269,20 +271,67 @@ def test_http_refuses_odd_values(host, http, tool, arguments, client):
     assert response.status_code == 400 or '"outcome":"refused"' in response.text, response.text
 
 
-def test_http_clients_that_stall_hold_up_nobody_and_leave_nothing_open(host):
-    body, headers = call_body("picture", {"size": 8_000_000})
-    headers |= {"Host": f"127.0.0.1:{host.port}", "Content-Length": len(body)}
+def stall_in_four_ways(port, stack):
+    body, headers = call_body("picture", {"size": 16_000_000})
+    headers |= {"Host": f"127.0.0.1:{port}", "Content-Length": len(body)}
     lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
     whole = f"POST /mcp HTTP/1.1\r\n{lines}\r\n".encode() + body
+    for sent in (b"", whole[:30], whole[:-5], whole):
+        stalled = stack.enter_context(socket.create_connection(("127.0.0.1", port), PATIENCE_S))
+        stalled.sendall(sent)
+    assert stalled.recv(12) == b"HTTP/1.1 200"
+
+
+def test_http_clients_that_stall_hold_up_nobody_and_leave_nothing_open(host):
     before = descriptors(host.relay)
     with ExitStack() as stack:
-        for sent in (b"", whole[:30], whole[:-5], whole):
-            stalled = stack.enter_context(socket.create_connection(("127.0.0.1", host.port)))
-            stalled.sendall(sent)
-        stalled.settimeout(PATIENCE_S)
-        assert stalled.recv(12) == b"HTTP/1.1 200"
+        stall_in_four_ways(host.port, stack)
         assert host.held("held_write").let_go().ending() == ANSWERED
     wait_for(lambda: descriptors(host.relay) <= before + 1, "their sockets to be closed")
+
+
+def test_http_hangs_up_on_clients_that_stall_but_not_on_one_that_waits(host, tmp_path):
+    with ExitStack() as stack:
+        port = second_relay(host, tmp_path, "stall_s = 1", stack)
+        client = stack.enter_context(mcp_client(f"http://127.0.0.1:{port}/mcp"))
+        waiting = Held(client, "held_read", tmp_path)
+        stall_in_four_ways(port, stack)
+        wait_for(lambda: (tmp_path / "relay.log").read_text().count("stalled HTTP") >= 4)
+        assert waiting.let_go().ending() == ANSWERED
+
+
+def test_http_connections_past_the_limit_are_turned_away(host, tmp_path):
+    with ExitStack() as stack:
+        address = ("127.0.0.1", second_relay(host, tmp_path, "max_connections = 3", stack))
+        with ExitStack() as held:
+            for _ in range(3):
+                connection = held.enter_context(closing(HTTPConnection(*address, PATIENCE_S)))
+                wait_for(partial(is_healthy, connection))
+                connection.send(b"GET /")  # An idle one would soon be closed.
+            with socket.create_connection(address, PATIENCE_S) as extra:
+                refusal = extra.makefile("rb").read()
+            assert refusal.startswith(b"HTTP/1.1 503")
+            assert b"max_connections" in refusal
+        connection = stack.enter_context(closing(HTTPConnection(*address, PATIENCE_S)))
+        wait_for(partial(is_healthy, connection))
+
+
+def second_relay(host, folder, setting, stack):
+    port, config = free_port(), folder / "relay.toml"
+    config.write_text(f'agent_config = "{host.config}"\n[http]\n{setting}\n')
+    serve = [BIN / "labhand", "serve", "--http", f"127.0.0.1:{port}", "--config", config]
+    stack.enter_context(background(serve, folder / "relay.log"))
+    wait_for(lambda: "Serving MCP" in (folder / "relay.log").read_text(), "the relay")
+    return port
+
+
+def is_healthy(connection):
+    try:
+        connection.request("GET", "/healthz")
+        return connection.getresponse().read() == b"ok\n"
+    except ConnectionError:
+        connection.close()
+        return False
 
 
 def test_stdio_outlasts_lines_that_are_no_requests(host):

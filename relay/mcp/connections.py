@@ -1,0 +1,54 @@
+"""Limits on HTTP connections. uvicorn alone takes any number, and waits for each for ever."""
+
+import asyncio
+import logging
+from functools import partial
+from typing import Any
+
+from uvicorn.protocols.http.h11_impl import H11Protocol
+
+from labhand.relay.config import HttpSettings
+
+log = logging.getLogger(__name__)
+
+_FULL = b"The relay has all the connections that [http] max_connections allows. Try again soon.\n"
+_FULL_RESPONSE = (
+    b"HTTP/1.1 503 Service Unavailable\r\nContent-Type: text/plain\r\nConnection: close\r\n"
+    b"Retry-After: 5\r\nContent-Length: %d\r\n\r\n%b" % (len(_FULL), _FULL)
+)
+
+
+def limited_protocol(limits: HttpSettings) -> Any:
+    return partial(_LimitedProtocol, limits)
+
+
+class _LimitedProtocol(H11Protocol):
+    def __init__(self, limits: HttpSettings, **from_uvicorn: Any) -> None:
+        super().__init__(**from_uvicorn)
+        self._limits = limits
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._watch(None)
+        if len(self.connections) > self._limits.max_connections:
+            transport.write(_FULL_RESPONSE)
+            transport.close()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._next_look.cancel()
+        super().connection_lost(exc)
+
+    def _watch(self, awaited_before: object) -> None:
+        awaited = self._awaited()
+        self._next_look = self.loop.call_later(self._limits.stall_s, self._watch, awaited)
+        if awaited is not None and awaited == awaited_before:
+            log.info("Closed a stalled HTTP connection from %s.", self.client and self.client[0])
+            self.transport.abort()
+
+    def _awaited(self) -> object:
+        """What the client has yet to do, in a form that changes once it has done it."""
+        if unread := self.transport.get_write_buffer_size():
+            return "read", self.cycle, unread
+        if self.cycle is None or self.cycle.response_complete:
+            return "begin a request", self.cycle
+        return ("finish its request", self.cycle) if self.cycle.more_body else None
