@@ -5,6 +5,8 @@ its own, and everything in them ends with it.
 """
 
 import os
+import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -12,17 +14,17 @@ from pathlib import Path
 from labhand.tools.fake_adb import FakeAdb
 from support.adbd import serve_box
 from support.mcp_client import mcp_client, stdio
-from support.processes import OWN_NAMESPACES, run, wait_for
+from support.processes import OWN_NAMESPACES, PATIENCE_S, run, wait_for
 
 BOX = "127.0.0.1:7001"
 LINK = "myapp://a$(reboot)?t=it's&b=1"
 
 
-def test_a_real_adb_server_is_started_used_and_outlived(tmp_path):
+def test_a_real_adb_server_is_started_used_and_killed_in_the_middle_of_a_call(tmp_path):
     tests = Path(__file__).parents[2]
     path = f"{os.environ['PATH']}:/usr/sbin"
     done = subprocess.run(
-        [*OWN_NAMESPACES, sys.executable, __file__],
+        [*OWN_NAMESPACES, "--mount-proc", sys.executable, __file__],
         env={"HOME": str(tmp_path), "PYTHONPATH": str(tests), "PATH": path},
         capture_output=True,
         text=True,
@@ -30,6 +32,11 @@ def test_a_real_adb_server_is_started_used_and_outlived(tmp_path):
         check=False,
     )
     assert (done.returncode, done.stdout) == (0, "the scene ended\n"), done.stderr
+
+
+def adb_server_pid():
+    listener = subprocess.check_output(["ss", "-Hltnp", "sport = 5037"], text=True)
+    return int(re.search(r"pid=(\d+)", listener)[1])
 
 
 def scene():
@@ -46,8 +53,14 @@ def scene():
         client.call("resolve_link", device="den", uri=LINK)
         assert any(LINK in call.argv for call in fake.calls)
 
-        fake.calls.clear()
-        subprocess.run(["adb", "kill-server"], check=True)
+        with fake.respond("crashed", ["logcat"], hang=True):
+            fake.calls.clear()
+            reading = client.start_call("device_logs", {"device": "den"})
+            wait_for(lambda: any(call.argv[0] == "logcat" for call in fake.calls), "the read")
+            fake.calls.clear()
+            os.kill(adb_server_pid(), signal.SIGKILL)
+            error = reading.result(PATIENCE_S).structured_content["error"]
+            assert error["code"] in ("device_disconnected", "adb_unreachable"), error
         wait_for(lambda: any(call.argv == ("getprop",) for call in fake.calls), "the box's return")
         wait_for(lambda: client.call("device_info", device="den")["outcome"] == "answered")
     print("the scene ended")
