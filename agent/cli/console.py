@@ -3,7 +3,6 @@
 import asyncio
 import os
 import select
-import signal
 import sys
 import termios
 import tty
@@ -68,9 +67,8 @@ def _sit_at(name: str, pty_path: str) -> None:
         pty = os.open(pty_path, os.O_RDWR | os.O_NOCTTY)
     except OSError as error:
         raise SetupError(f"Cannot open {pty_path}: {error.strerror}. Join its group.") from error
-    # asyncio's own handler only cancels a task, which would not end the copying.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    with suppress(OSError, KeyboardInterrupt), _raw(sys.stdin.fileno()) as keyboard:
+    keyboard = sys.stdin.fileno()
+    with suppress(OSError, KeyboardInterrupt), terminal.interruptible(), _raw(keyboard):
         click.echo(f"Attached to {name}. Ctrl-] leaves.\r", err=True)
         _copy(keyboard, pty)
     os.close(pty)
@@ -98,13 +96,13 @@ def _copy(keyboard: int, pty: int) -> None:
 
 
 @contextmanager
-def _raw(fd: int) -> Iterator[int]:
+def _raw(fd: int) -> Iterator[None]:
     if not os.isatty(fd):
-        yield fd
+        yield
         return
     modes = termios.tcgetattr(fd)
     tty.setraw(fd, termios.TCSANOW)
     try:
-        yield fd
+        yield
     finally:
         termios.tcsetattr(fd, termios.TCSADRAIN, modes)

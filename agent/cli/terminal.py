@@ -3,7 +3,8 @@
 import json
 import signal
 import sys
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -34,19 +35,26 @@ save_option = click.option(
 )
 
 
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Lets Ctrl-C end a blocking call. asyncio's own handler would only cancel a task."""
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+
+
 def confirmer() -> Callable[[str], Awaitable[bool]] | None:
     """A way to ask the person at the terminal, if there is one. Ctrl-C is a no."""
 
     async def confirm(question: str) -> bool:
-        # asyncio's own handler only cancels a task, which would not end the wait for a line.
-        handler = signal.signal(signal.SIGINT, signal.default_int_handler)
         try:
-            return click.confirm(f"{question}\nGo ahead?", err=True)
+            with interruptible():
+                return click.confirm(f"{question}\nGo ahead?", err=True)
         except click.Abort:
             click.echo(err=True)
             return False
-        finally:
-            signal.signal(signal.SIGINT, handler)
 
     return confirm if sys.stdin.isatty() else None
 
