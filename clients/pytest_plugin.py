@@ -63,7 +63,7 @@ def _simulated_lab(
     ):
         # The agent would skip a broken plug-in, and the test fail only for want of its command.
         for entry in (lab.call("describe_host").data or {}).get("withheld", []):
-            if entry["name"].endswith(".py"):
+            if entry["status"] == "broken":
                 pytest.fail(entry["reason"], pytrace=False)
         lab.adb = hardware.adb  # type: ignore[attr-defined]
         yield lab

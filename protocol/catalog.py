@@ -66,7 +66,7 @@ class Withheld(Struct, kw_only=True, omit_defaults=True):
 
     name: str
     status: str
-    """`unavailable` or `ungranted`."""
+    """`unavailable`, `ungranted`, or `broken`: a plug-in that did not load, by its own name."""
     reason: str
     grant: str | None = None
     """Lines for the agent's config that would offer it."""

@@ -1,6 +1,5 @@
 """The agent itself, and the machine under it."""
 
-import importlib.metadata
 import os
 import shutil
 import subprocess
@@ -33,10 +32,8 @@ def check_agent(patient: Patient) -> Iterator[Verdict]:
 
 def check_plugins(patient: Patient) -> Iterator[Verdict]:
     """Only the agent is asked: under sudo, loading them here would run them as root."""
-    packaged = importlib.metadata.entry_points(group="labhand.commands").names
     for entry in patient.agent.catalog.withheld if patient.agent else ():
-        # One that did not load is withheld under the name of its file or its entry point.
-        if entry.status == "unavailable" and (entry.name.endswith(".py") or entry.name in packaged):
+        if entry.status == "broken":
             yield problem(entry.reason, "Mend it, and run `labhand-agent reload`.")
 
 

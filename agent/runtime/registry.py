@@ -78,7 +78,7 @@ class Registry:
             place = f"{name}, line {lines[-1]}," if lines else name
             reason = f"The plug-in {place} did not load: {type(error).__name__}: {error}"[:500]
             log.error("%s", reason)
-            self.broken.append(Withheld(name=name, status="unavailable", reason=reason))
+            self.broken.append(Withheld(name=name, status="broken", reason=reason))
 
 
 def load_registry(plugin_dir: Path | None) -> Registry:

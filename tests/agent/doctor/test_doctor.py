@@ -50,7 +50,6 @@ def test_each_box_that_is_not_ready_and_each_broken_plug_in_is_named(tmp_path, m
     (package / "METADATA").write_text("Name: team\nVersion: 1\n")
     (package / "entry_points.txt").write_text("[labhand.commands]\nteam = no_such_module\n")
     monkeypatch.setenv("PYTHONPATH", str(package.parent))
-    monkeypatch.syspath_prepend(package.parent)
     with FakeAdb("lab") as adb:
         config = write_agent_config(tmp_path, adb.address, "[devices.unplugged]")
         (tmp_path / "plugins/typo.py").write_text("def")

@@ -103,7 +103,7 @@ def test_broken_plugins_are_reported_and_skipped(start_lab):
         (lab.config.parent / "plugins" / name).write_text(code)
 
     data = reload(lab)["data"]
-    reasons = {w["name"]: w["reason"] for w in data["withheld"] if w["name"].endswith(".py")}
+    reasons = {w["name"]: w["reason"] for w in data["withheld"] if w["status"] == "broken"}
     assert reasons.keys() == plugins.keys()
     for name, (_, words) in plugins.items():
         assert words in reasons[name]
