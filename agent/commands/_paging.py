@@ -53,11 +53,14 @@ def position_in(cursor: str | None) -> int:
 
 def page_from(items: list[_Item], start: int, limit: int | None) -> tuple[list[_Item], str | None]:
     """A page, and a cursor for `position_in` if there is more."""
-    if start and start >= len(items):
-        raise bad_cursor()  # An empty page would read as an empty answer.
     page = first_page(items[start:], limit)
-    end = start + len(page)
-    return page, str(end) if end < len(items) else None
+    return page, cursor_after(start, len(page), len(items))
+
+
+def cursor_after(start: int, shown: int, total: int) -> str | None:
+    if start and not shown:
+        raise bad_cursor()  # An empty page would read as an empty answer.
+    return str(start + shown) if start + shown < total else None
 
 
 def bad_cursor() -> Refused:

@@ -6,7 +6,7 @@ from labhand.agent.android.masking import mask_secrets
 from labhand.agent.catalogue.links import SentLink
 from labhand.agent.commands._pacing import paced
 from labhand.agent.commands._packages import did_you_mean
-from labhand.agent.commands._paging import Cursor, Limit, count, page_from, position_in
+from labhand.agent.commands._paging import Cursor, Limit, Page, count, cursor_after, position_in
 from labhand.agent.quoting import AppName
 from labhand.agent.sdk import Answer, Data, about, command
 from labhand.agent.sdk.catalogue import Catalogue
@@ -43,9 +43,12 @@ async def sent_links(
     start, copy = position_in(cursor), catalogue.copy
     sent = copy.by_package.get(package, [])
     wanted = text.strip().casefold()
-    # Masked first, or searching would spell a credential out.
-    matching = [link async for link in paced(map(_shown, sent)) if _mentions(link, wanted)]
-    page, next_cursor = page_from(matching, start, limit)
+    matching = [link async for link in paced(sent) if _mentions(link, wanted)] if wanted else sent
+    page: Page[Link] = Page(limit)
+    async for link in paced(matching[start:]):
+        if page.is_full or not page.add(Link(mask_secrets(link.uri), link.title, link.selector)):
+            break
+    next_cursor = cursor_after(start, len(page.items), len(matching))
 
     summary = f"The catalogue has {count(len(sent), 'link')} for {package}"
     summary += f", {len(matching)} with {text[:80]!r}." if wanted else "."
@@ -55,13 +58,10 @@ async def sent_links(
     if catalogue.trouble:
         summary += f" This is an old copy, from {utc_text(copy.read_at)}."
         limits.append(f"What it says now. {catalogue.trouble}")
-    data = SentLinks(page, len(matching), copy.read_at)
+    data = SentLinks(page.items, len(matching), copy.read_at)
     return Answer(summary, data, limits, next_cursor)
 
 
-def _mentions(link: Link, wanted: str) -> bool:
-    return wanted in link.title.casefold() or wanted in link.uri.casefold()
-
-
-def _shown(link: SentLink) -> Link:
-    return Link(mask_secrets(link.uri), link.title, link.selector)
+def _mentions(link: SentLink, wanted: str) -> bool:
+    # Masked first, or searching would spell a credential out.
+    return wanted in link.title.casefold() or wanted in mask_secrets(link.uri).casefold()

@@ -21,6 +21,7 @@ def test_it_pages_searches_and_follows_the_file(start_lab):
         uris += [link["uri"] for link in page["data"]["links"]]
         cursor = page.get("next_cursor")
     assert uris == [f"exampletv://watch/{n}?token=***" for n in range(300)]
+    assert lab.call("sent_links", package=APP, cursor="300")["error"]["code"] == "bad_cursor"
 
     found = lab.call("sent_links", package=APP, text="film 299")["data"]["links"]
     assert found == [{"uri": "exampletv://watch/299?token=***", "title": "Film 299"}]
