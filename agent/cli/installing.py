@@ -11,6 +11,7 @@ from labhand.agent.cli import terminal
 from labhand.agent.install import installer, uninstaller
 from labhand.agent.install.bundle import read_bundle
 from labhand.agent.install.changes import Report
+from labhand.agent.install.config_text import Template
 from labhand.agent.install.layout import Layout, system_layout, user_layout
 from labhand.agent.install.lock import locked
 from labhand.agent.install.plan import Inputs
@@ -51,7 +52,8 @@ def install(
     **flags: bool,
 ) -> None:
     """Install this agent as a service, or upgrade the installed one."""
-    inputs = Inputs(read_bundle(bundle) if bundle else None, config, adb_keys)
+    template = Template(config) if config else None
+    inputs = Inputs(read_bundle(bundle) if bundle else None, template, adb_keys)
     layout = _layout(user, prefix, flags["dry_run"])
     _carry_out(layout, lambda: installer.install(layout, inputs, **flags), as_json)
 

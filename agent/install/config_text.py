@@ -2,13 +2,43 @@
 
 import json
 import re
+import tempfile
 import tomllib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 
 from labhand.agent.install.bundle import Bundle
 from labhand.agent.install.layout import Layout
+from labhand.agent.runtime.config import load_config
 from labhand.protocol.problems import SetupError
+from labhand.protocol.settings import load_text
 
 _HEADING = "# After an edit, run `labhand-agent reload`. An upgrade keeps this file.\n"
+
+
+@dataclass
+class Template:
+    """The config that a first install starts from. It may be a pipe, so it is read only once."""
+
+    path: Path
+
+    @cached_property
+    def text(self) -> str:
+        return load_text(self.path, str)
+
+    def workspace(self, layout: Layout) -> Path | None:
+        """The shell's, as the installed copy will name it. Refuses a config that is invalid."""
+        with tempfile.TemporaryDirectory() as folder:
+            copy = Path(folder, layout.config.name)
+            copy.write_text(self.text, encoding="utf-8")
+            try:
+                workspace = load_config(copy).shell.workspace
+            except SetupError as error:
+                raise SetupError(str(error).replace(str(copy), str(self.path))) from error
+        if workspace and workspace.is_relative_to(folder):
+            return layout.config.parent / workspace.relative_to(folder)
+        return workspace
 
 
 def first_config(layout: Layout, start_from: str) -> str:

@@ -18,7 +18,7 @@ def install(layout: Layout, inputs: Inputs, *, dry_run: bool, force: bool) -> Re
     previous = program.installed_version(layout)
     if previous and not force:
         _refuse_downgrade(program.release_of(previous))
-    config = installed_config(layout, inputs.config)
+    config = installed_config(layout, inputs.template)
     service = service_for(layout, config)
     notes = [*_notes(layout, config, inputs), service.advice()]
     with program.own_files() as files:
@@ -69,7 +69,7 @@ def _is_settled(config: AgentConfig, service: Service) -> bool:
 
 
 def _notes(layout: Layout, config: AgentConfig, inputs: Inputs) -> Iterator[str]:
-    if inputs.config and layout.config.exists():
+    if inputs.template and layout.config.exists():
         yield f"{layout.config} was kept; --config counts only for a first install."
     bundle, broker = inputs.bundle, config.broker
     if bundle and broker and bundle.broker_address != str(broker.address):

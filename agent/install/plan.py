@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import tomllib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +14,7 @@ from labhand.agent.install import changes
 from labhand.agent.install.account import account_changes, udev_rule
 from labhand.agent.install.bundle import Bundle
 from labhand.agent.install.changes import Access, Change
-from labhand.agent.install.config_text import enrolled, first_config
+from labhand.agent.install.config_text import Template, enrolled, first_config
 from labhand.agent.install.layout import Layout
 from labhand.agent.install.unit import unit_text
 from labhand.agent.runtime.config import AgentConfig, load_config
@@ -27,21 +26,16 @@ from labhand.protocol.settings import load_text
 @dataclass(frozen=True)
 class Inputs:
     bundle: Bundle | None
-    config: Path | None
+    template: Template | None
     """The config to start from, if none is installed."""
     adb_keys: Sequence[Path]
 
 
-def installed_config(layout: Layout, start_from: Path | None = None) -> AgentConfig:
+def installed_config(layout: Layout, template: Template | None = None) -> AgentConfig:
     """Before a first install, it has only the folders that the agent will write."""
     if layout.config.exists():
         return load_config(layout.config)
-    workspace = None
-    if start_from and load_config(start_from).shell.workspace:
-        # A relative one will count from the installed copy.
-        written = load_text(start_from, tomllib.loads)["shell"]["workspace"]
-        workspace = layout.config.parent / Path(written).expanduser()
-    shell = ShellSettings(workspace=workspace)
+    shell = ShellSettings(workspace=template.workspace(layout) if template else None)
     return AgentConfig(state_dir=layout.state_dir, run_dir=layout.run_dir, shell=shell)
 
 
@@ -79,8 +73,8 @@ def _config_file(layout: Layout, inputs: Inputs) -> Iterator[Change]:
     old = load_text(layout.config, str) if layout.config.exists() else None
     if old is not None:
         text = old
-    elif inputs.config:
-        text = first_config(layout, load_text(inputs.config, str))
+    elif inputs.template:
+        text = first_config(layout, inputs.template.text)
     else:
         text = first_config(layout, inputs.bundle.config_text if inputs.bundle else "")
     if inputs.bundle:

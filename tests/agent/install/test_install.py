@@ -111,6 +111,19 @@ def test_a_first_config_keeps_its_workspace_but_not_its_state_folder(prefix):
     assert json.loads(prefix.install("--json"))["changes"] == []
 
 
+def test_a_first_config_may_come_through_a_pipe(prefix):
+    install = ["labhand-agent", "install", "--prefix", prefix.root, "--config", "/dev/stdin"]
+    assert run(*install, input=f'{NO_ADB}[shell]\nworkspace = "work"\n').returncode == 0
+    assert NO_ADB in prefix.config.read_text()
+    assert (prefix.config.parent / "work").is_dir()
+
+
+def test_an_invalid_first_config_is_named_and_leaves_nothing(prefix):
+    prefix.seed.write_text("[adb]\nenabeld = false\n")
+    assert f"{prefix.seed}: unknown key 'enabeld'" in prefix.install(exit_code=2)
+    assert not prefix.root.exists()
+
+
 def test_one_install_shuts_another_out_of_the_same_place(prefix, tmp_path):
     adb_key(tmp_path / "adbkey")
     os.mkfifo(slow_key := tmp_path / "slow")
