@@ -17,7 +17,10 @@ _NO_PROOF = (
 
 class AppLinks(Data):
     installed: bool | None
-    enabled: Annotated[bool | None, about("False also if it is hidden or suspended")]
+    enabled: bool | None
+    hindrance: Annotated[
+        str | None, about("Why no filter is in force: disabled, hidden, suspended")
+    ]
     filters: list[LinkFilter]
     total: Annotated[int, about("Rows on all pages")]
 
@@ -49,7 +52,7 @@ async def app_links(
         if isinstance(found, Absent) or not found.installed:
             return Answer(
                 await _packages.say_absent(device, package),
-                AppLinks(installed=False, enabled=False, filters=[], total=0),
+                AppLinks(installed=False, enabled=False, hindrance=None, filters=[], total=0),
                 [_packages.OTHER_NAME],
             )
         app, filters = found, [each for each in found.filters if each.schemes]
@@ -68,6 +71,7 @@ async def app_links(
         limits.append("A filter with very many hosts or paths is spread over several rows.")
     if any(each.has_uri_groups for each in filters):
         limits.append("Some filters also have rules on query or fragment, which are not shown.")
-    enabled = app.hindrance is None if app and app.state else None
-    data = AppLinks(True if app else None, enabled, page, len(rows))
+    state = app.state if app else None
+    enabled, hindrance = (state.enabled, state.hindrance) if state else (None, None)
+    data = AppLinks(True if app else None, enabled, hindrance, page, len(rows))
     return Answer(summary, data, limits, next_cursor)

@@ -16,7 +16,7 @@ class App(Struct):
     """What app_links says of one app on one box."""
 
     installed: bool | None
-    enabled: bool | None
+    hindrance: str | None
     filters: list[LinkFilter]
     total: int
 
@@ -73,8 +73,8 @@ class _AppJudge:
     def _judge(self, uri: str) -> Judgement:
         if self._app.installed is False:
             return Judgement("rejected", why="the app is not installed")
-        if self._app.enabled is False:
-            return Judgement("rejected", why="the app is disabled")
+        if self._app.hindrance:
+            return Judgement("rejected", why=f"the app is {self._app.hindrance}")
         judgement = self._matcher.judge(uri)
         if judgement.verdict == "rejected" and not self._app.is_whole:
             return Judgement("unknown", why="only some of the app's filters could be read")

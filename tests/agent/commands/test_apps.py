@@ -97,6 +97,23 @@ def test_a_dump_without_details_says_so(lab):
     assert any("exampletv" in found["schemes"] for found in result["data"]["filters"])
 
 
+@pytest.mark.parametrize(
+    ("state", "enabled", "hindrance"),
+    [
+        ("enabled=0", True, None),
+        ("hidden=true enabled=0", True, "hidden"),
+        ("suspended=true enabled=1", True, "suspended"),
+        ("enabled=2", False, "disabled"),
+    ],
+)
+def test_app_links_and_app_info_agree_on_enabled(lab, state, enabled, hindrance):
+    dump = f"Packages:\n  Package [{APP}] (1):\n    User 0: installed=true {state}\n"
+    with lab.adb.respond("healthy", ["dumpsys", "package"], dump.encode()):
+        links = lab.call("app_links", device="healthy", package=APP)["data"]
+        info = lab.call("app_info", device="healthy", package=APP)["data"]
+    assert (links["enabled"], info["enabled"], links["hindrance"]) == (enabled, enabled, hindrance)
+
+
 def test_app_links_of_an_absent_app(lab):
     result = lab.call("app_links", device="not-installed", package=APP)
     assert result["data"]["installed"] is False

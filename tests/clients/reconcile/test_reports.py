@@ -61,7 +61,7 @@ def test_a_hidden_app_accepts_nothing(rack):
     with rack.adb.respond("den", ["dumpsys", "package"], dump.encode()):
         (group,) = rack.reconcile()[1]["rejected"]
         checked = rack.call("check_links", "device=den", f"package={APP}", f"uris={WEB_LINK}")
-    assert {link["why"] for link in group["links"]} == {"the app is disabled"}
+    assert {link["why"] for link in group["links"]} == {"the app is hidden"}
     assert checked["data"]["links"][0]["why"] == "the app is hidden"
 
 
