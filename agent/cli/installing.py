@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 
 import click
@@ -55,7 +56,9 @@ def install(
     template = Template(config) if config else None
     inputs = Inputs(read_bundle(bundle) if bundle else None, template, adb_keys)
     layout = _layout(user, prefix, flags["dry_run"])
-    _carry_out(layout, lambda: installer.install(layout, inputs, **flags), as_json)
+    _carry_out(
+        layout, lambda: installer.install(layout, inputs, **flags), flags["dry_run"], as_json
+    )
 
 
 @click.command()
@@ -68,7 +71,7 @@ def install(
 def uninstall(user: bool, prefix: Path | None, as_json: bool, **flags: bool) -> None:
     """Remove the service and the program, and keep the data."""
     layout = _layout(user, prefix, flags["dry_run"])
-    _carry_out(layout, lambda: uninstaller.uninstall(layout, **flags), as_json)
+    _carry_out(layout, lambda: uninstaller.uninstall(layout, **flags), flags["dry_run"], as_json)
 
 
 def _layout(user: bool, prefix: Path | None, dry_run: bool) -> Layout:
@@ -81,9 +84,9 @@ def _layout(user: bool, prefix: Path | None, dry_run: bool) -> Layout:
     return user_layout() if user and not prefix else system_layout(prefix)
 
 
-def _carry_out(layout: Layout, work: Callable[[], Report], as_json: bool) -> None:
+def _carry_out(layout: Layout, work: Callable[[], Report], dry_run: bool, as_json: bool) -> None:
     try:
-        with locked(layout):
+        with nullcontext() if dry_run else locked(layout):
             report = work()
     except RolledBack as failure:
         click.echo(failure, err=True)

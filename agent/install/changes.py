@@ -55,7 +55,7 @@ def make_all(planned: Iterable[Change], then: Callable[[], None] = lambda: None)
 
 def folder(path: Path, access: Access = PUBLIC_FOLDER) -> Iterator[Change]:
     def make() -> None:
-        _make_parents(path)
+        make_parents(path)
         path.mkdir(mode=0o700, exist_ok=True)
         access.give(path)
 
@@ -115,7 +115,7 @@ def remove(path: Path) -> None:
 
 def _write(path: Path, content: bytes, access: Access) -> None:
     """Private from its first byte, and whole after a power cut."""
-    _make_parents(path)
+    make_parents(path)
     descriptor, draft = tempfile.mkstemp(prefix=f".{path.name}.", dir=path.parent)
     try:
         with os.fdopen(descriptor, "wb") as opened:
@@ -130,16 +130,16 @@ def _write(path: Path, content: bytes, access: Access) -> None:
 
 
 def _point(path: Path, target: Path) -> None:
-    _make_parents(path)
+    make_parents(path)
     draft = path.with_name(f".{path.name}.new")
     remove(draft)
     draft.symlink_to(target)
     draft.replace(path)
 
 
-def _make_parents(path: Path) -> None:
+def make_parents(path: Path) -> None:
     # Whatever root's umask is, the agent's account must get through.
     for parent in reversed(path.parents):
         if not parent.exists():
-            parent.mkdir()
+            parent.mkdir(exist_ok=True)
             PUBLIC_FOLDER.give(parent)

@@ -43,6 +43,10 @@ class Layout:
         return self.current / PROGRAM
 
     @property
+    def lock(self) -> Path:
+        return self.programs / "install.lock"
+
+    @property
     def log(self) -> Path:
         """Of an agent that an install started without systemd."""
         return self.programs / "agent.log"

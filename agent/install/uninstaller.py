@@ -34,9 +34,8 @@ def uninstall(layout: Layout, *, purge: bool, dry_run: bool, force: bool) -> Rep
     service.stop(agent)
     service.disable()
     changes.make_all(planned)
-    for folder in (layout.programs, layout.config.parent):
-        with suppress(OSError):
-            folder.rmdir()
+    with suppress(OSError):
+        layout.config.parent.rmdir()
     kept = [str(path) for path in dict.fromkeys([*data, config.state_dir]) if path.exists()]
     notes = [f"Kept: {', '.join(kept)}." + " --purge deletes them." * (not purge)] if kept else []
     if layout.account:

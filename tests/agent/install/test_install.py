@@ -132,6 +132,8 @@ def test_one_install_shuts_another_out_of_the_same_place(prefix, tmp_path):
         with slow_key.open("wb") as pipe:  # It opens when the first install reads it.
             assert "Another install" in prefix.install(exit_code=2)
             assert "Another install" in prefix.uninstall(exit_code=2)
+            assert mode(prefix.root / "opt/labhand/install.lock") == 0o600
+            assert "would do" in prefix.install("--dry-run")
             assert labhand_agent("install", "--prefix", tmp_path / "elsewhere").returncode == 0
             pipe.write((tmp_path / "adbkey").read_bytes())
         assert first.wait() == 0
@@ -265,6 +267,7 @@ def test_nobody_is_thrown_off_a_console_unless_forced(prefix, bundle):
 
 def test_uninstall_stops_the_agent_and_keeps_the_data_unless_told(prefix, bundle):
     assert "Nothing is installed" in prefix.uninstall(exit_code=2)
+    assert not prefix.root.exists()
     prefix.install("--bundle", bundle)
     with agent_process(prefix.config) as agent:
         assert "stop the agent" in prefix.uninstall("--dry-run")
