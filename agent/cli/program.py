@@ -33,6 +33,16 @@ class Program(click.Group):
         command.short_help = command.get_short_help_str(limit=200)  # Wrapped, and not cut short.
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        try:
+            return super().resolve_command(ctx, args)
+        except click.NoSuchCommand as error:
+            # click suggests only among the subcommands that it holds, and it holds none.
+            name = error.command_name
+            raise click.NoSuchCommand(name, possibilities=self._subcommands, ctx=ctx) from None
+
     def run(self) -> None:
         # Collecting garbage among imports, and at exit, would be a fourth of a short run.
         gc.set_threshold(10_000)

@@ -96,3 +96,12 @@ def test_init_and_enroll_keep_secrets_private_and_never_overwrite(tmp_path):
 def test_the_help_cuts_no_sentence_short(program):
     _, subcommands = run(program, "--help").stdout.split("Commands:")
     assert "..." not in subcommands
+
+
+@pytest.mark.parametrize(
+    ("program", "typed", "meant"),
+    [("labhand", "hots", "hosts"), ("labhand-agent", "docter", "doctor")],
+)
+def test_a_mistyped_subcommand_gets_a_suggestion(program, typed, meant):
+    done = run(program, typed)
+    assert (done.returncode, f"Did you mean {meant!r}?" in done.stderr) == (2, True)
