@@ -4,20 +4,29 @@ import asyncio
 import json
 import shutil
 import threading
+from types import SimpleNamespace
 
 import pytest
 from slack_sdk.web.async_client import AsyncWebClient
 
-from labhand.clients.chat.settings import ChatSettings, RelaySettings, SlackSettings
+from labhand.clients.chat.settings import (
+    ChatSettings,
+    RelaySettings,
+    SlackSettings,
+    TranscriptSettings,
+)
 from labhand.clients.chat.slack import buttons
+from labhand.clients.chat.slack.bot import Bot
+from labhand.clients.chat.slack.people import Workspace
 from labhand.clients.chat.slack.service import serve_slack
 from labhand.clients.chat.slack.thread import Pace, Thread
+from labhand.clients.chat.transcripts import Transcript, Transcripts
 from labhand.protocol.problems import SetupError
 from support.lab import PLUGINS
 from support.models import call, results_in
 from support.processes import BIN, PATIENCE_S, background, run, wait_for
 from support.site import running_site
-from support.slack import APP_TOKEN, BOT_TOKEN, MockSlack, member
+from support.slack import APP_TOKEN, BOT, BOT_TOKEN, TEAM, MockSlack, member
 
 GRANT = """
 [[grants]]
@@ -193,6 +202,36 @@ def test_a_button_that_nobody_presses_in_time_is_a_no(slack, monkeypatch):
 
     agreed, message = asyncio.run(ask())
     assert (agreed, [block["type"] for block in message["blocks"]]) == (False, ["section"] * 2)
+
+
+def test_a_question_too_many_is_turned_away_until_there_is_room(slack, tmp_path):
+    """With a bot of its own: at the shared one, others' answers may still hold places."""
+    first, extra, later = (slack.write("UANN", text) for text in ("first", "extra", "later"))
+
+    async def deliver(message):
+        await bot.on_message({"event": message | {"type": "app_mention"}})
+
+    async def answer(question, asker, *_):
+        if question == "first":
+            await deliver(extra)
+        return Transcript(asker=asker.name, model="none", question=question, answer="Answered.")
+
+    async def ask():
+        await deliver(first)
+        await deliver(later)
+
+    bot = Bot(
+        AsyncWebClient(BOT_TOKEN, base_url=slack.url),
+        Workspace(TEAM, None, BOT),
+        SlackSettings(questions_at_once=1),
+        SimpleNamespace(answer=answer),
+        None,
+        Transcripts(TranscriptSettings(tmp_path)),
+    )
+    asyncio.run(ask())
+    (busy,) = slack.replies(extra)
+    assert "Ask again in a minute" in busy["text"]
+    assert [slack.replies(asked)[-1]["text"] for asked in (first, later)] == ["Answered."] * 2
 
 
 def test_guests_outsiders_bots_and_shared_channels_reach_no_model(slack, model):
