@@ -7,6 +7,7 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
+from labhand.agent.android.masking import mask_secrets
 from labhand.clients.reconcile.report import Group, Link, Report
 from labhand.clients.reconcile.run import Run
 from labhand.protocol.results import utc_text
@@ -43,15 +44,17 @@ def junit_xml(run: Run, report: Report, *, strict: bool) -> bytes:
 
 
 def _link_cases(run: Run, report: Report, gap: str) -> Iterator[_Case]:
+    """Links that differ only in a credential look alike, so they share a case."""
+    masked = {link.uri: mask_secrets(link.uri) for link in run.links}
     distinct = {(found.share.package, found.verdicts) for found in run.findings}
-    accepted = {(package, uri) for package, verdicts in distinct for uri in verdicts.accepted}
+    accepted = {(package, masked[uri]) for package, each in distinct for uri in each.accepted}
     rejections: dict[tuple[str, str], list[tuple[Group, Link]]] = defaultdict(list)
     for group in report.rejected:
         for link in group.links:
             rejections[group.package, link.uri].append((group, link))
-    for key in dict.fromkeys((link.package, link.uri) for link in run.links):
+    for key in dict.fromkeys((link.package, masked[link.uri]) for link in run.links):
         if found := rejections.get(key):
-            detail = "\n\n".join(_explain(group, link) for group, link in found)
+            detail = "\n\n".join(dict.fromkeys(_explain(group, link) for group, link in found))
             yield _Case(*key, "failure", found[0][1].why, detail)
         elif key in accepted:
             yield _Case(*key)

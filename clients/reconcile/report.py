@@ -1,12 +1,16 @@
-"""A run as its readers get it. This is the shape of `--json`, so fields are only ever added."""
+"""A run as its readers get it. This is the shape of `--json`, so fields are only ever added.
+
+Credentials in its links are masked, since it ends up in CI logs.
+"""
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from labhand.agent.android.masking import clip
+from labhand.agent.android.masking import clip, mask_secrets
 from labhand.agent.android.matching import Judgement, Part
 from labhand.agent.catalogue.links import SentLink
 from labhand.clients.reconcile.conditions import Kind
@@ -101,7 +105,7 @@ def make_report(run: Run) -> Report:
         rejected=_groups(run.findings, "rejected", titles),
         unknown=_groups(run.findings, "unknown", titles),
         unreachable=_unreachable(run.unreached),
-        unmatched=list(run.unmatched),
+        unmatched=[replace(link, uri=mask_secrets(link.uri)) for link in run.unmatched],
         warnings=warnings,
         cannot_prove=[] if run.failure else [_NO_PROOF, *_snapshot_limit(run)],
     )
@@ -113,7 +117,7 @@ def count(number: int, noun: str) -> str:
 
 def _summary(run: Run) -> str:
     if run.failure:
-        return f"Nothing was checked. {run.failure}"
+        return f"Nothing was checked. {mask_secrets(run.failure)}"
     unknown = {found.share.box.address for found in run.findings if found.verdicts.unknown}
     unreached = {each.share.box.address for each in run.unreached}
     gaps = {
@@ -178,7 +182,7 @@ def _links(
 ) -> list[Link]:
     return [
         Link(
-            uri,
+            mask_secrets(uri),
             titles.get((package, uri), ""),
             each.differs,
             each.why or "",

@@ -113,6 +113,28 @@ def test_text_stays_text_in_the_table_and_in_junit(rack):
     assert "Boxes: bench/attic, bench/den, bench/hall" in failure.text
 
 
+def test_credentials_are_masked_in_the_table_in_json_and_in_junit(rack):
+    links = [WEB_LINK, "other://1", "content://films/1"]
+    rows = [f"{APP},{link}?token=s3cret{n}" for link in links for n in (1, 2)]
+    rack.send(*rows, f"{APP},nowhere://ann:s3cret@1,,rack=9")
+    junit = rack.folder / "out.xml"
+    table = rack.labhand("reconcile", rack.catalogue, "--junit", junit).stdout
+    report = rack.reconcile()[1]
+    for written in (table, str(report), junit.read_text()):
+        assert "other://1?token=***" in written
+        assert "s3cret" not in written
+    assert report["counts"] == {"accepted": 6, "rejected": 6, "unknown": 6, "unreachable": 0}
+    cases = ElementTree.parse(junit).findall(f".//testcase[@classname='{APP}']")
+    assert [[ending.tag for ending in case] for case in cases] == [
+        [],
+        ["failure"],
+        *[["skipped"]] * 2,
+    ]
+
+    rack.send(f"{APP},tv.example.com/1?token=s3cret")
+    assert "1?token=***" in rack.reconcile()[1]["summary"]
+
+
 def test_a_catalogue_at_a_url_and_a_progress_bar_at_a_terminal(rack):
     screen, terminal = pty.openpty()
     with web_server(rack.catalogue.read_bytes()) as web:
