@@ -1,26 +1,24 @@
 """The outcome of a run: as lines for people, as JSON, and as JUnit XML."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import Literal, Self
-from xml.etree import ElementTree
 
 from msgspec import Struct, field
 
 from labhand.clients.chat.transcripts import Transcript
 from labhand.clients.evals.case import Case
 from labhand.clients.evals.grading import Finding
+from labhand.clients.junit import JUnitCase, to_xml
 from labhand.protocol.results import utc_now
 from labhand.protocol.version import RELEASE
 
 Verdict = Literal["pass", "fail", "unjudged", "error", "stale", "current"]
 
 _WORST_FIRST: tuple[Verdict, ...] = ("fail", "error", "unjudged", "pass")
-_JUNIT_TAGS = {"fail": "failure", "current": "skipped"}
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_JUNIT_ENDINGS = {"pass": None, "fail": "failure", "current": "skipped"}
 
 
 class Attempt(Struct):
@@ -105,18 +103,14 @@ class Report(Struct, kw_only=True):
 
     def junit(self) -> bytes:
         """A stale or unjudged case is an error, since most CI shows a skip as green."""
-        root = ElementTree.Element("testsuites")
-        suite = ElementTree.SubElement(root, "testsuite", name="labhand eval")
-        for case in self.cases:
-            names = {"classname": "labhand.eval", "name": case.name, "time": str(case.seconds)}
-            test = ElementTree.SubElement(suite, "testcase", names)
-            if case.verdict != "pass":
-                tag = _JUNIT_TAGS.get(case.verdict, "error")
-                fault = ElementTree.SubElement(test, tag, type=case.verdict, message=case.headline)
-                fault.text = _NOT_XML.sub("\ufffd", "\n".join(case.explanation()))
-        suite.set("tests", str(len(self.cases)))
-        for total, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
-            suite.set(total, str(len(suite.findall(f"testcase/{tag}"))))
-        ElementTree.indent(root)
-        xml: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
-        return xml
+        return to_xml(
+            JUnitCase(
+                "labhand.eval",
+                case.name,
+                _JUNIT_ENDINGS.get(case.verdict, "error"),
+                case.headline,
+                "\n".join(case.explanation()),
+                case.seconds,
+            )
+            for case in self.cases
+        )
