@@ -2,7 +2,6 @@
 
 import logging
 import os
-import pwd
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ import platformdirs
 
 from labhand.agent.runtime.config import SYSTEM_CONFIG, find_config, load_config
 from labhand.agent.runtime.on_demand import connect_or_start
+from labhand.agent.runtime.peer import login_of
 from labhand.agent.runtime.state import local_relay_key
 from labhand.agent.store.audit_log import AuditLog
 from labhand.protocol.keys import SecretKey
@@ -63,10 +63,7 @@ class Where:
 
 
 def login() -> str:
-    try:
-        return pwd.getpwuid(os.getuid()).pw_name
-    except KeyError:
-        return str(os.getuid())
+    return login_of(os.getuid())
 
 
 def at_terminal() -> Caller:

@@ -20,7 +20,7 @@ _QUIET_S = 20.0
 log = logging.getLogger(__name__)
 
 
-def _own_server() -> Address:
+def own_server() -> Address:
     port = os.environ.get("ANDROID_ADB_SERVER_PORT", "").strip() or "5037"
     try:
         return Address(f"127.0.0.1:{port}")
@@ -34,7 +34,7 @@ class Tracker:
     def __init__(
         self, address: Address | None, state_dir: Path, changed: Callable[[], None]
     ) -> None:
-        self.server = AdbServer(address or _own_server())
+        self.server = AdbServer(address or own_server())
         self.boxes: dict[str, Box] = {}
         self.problem: Problem | None = self.server.unreachable()
         self.first_look = asyncio.Event()

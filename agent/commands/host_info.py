@@ -3,9 +3,8 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Annotated, Literal
 
-import msgspec
-
 from labhand.agent.commands import _host_facts as facts
+from labhand.agent.commands._paging import first_page
 from labhand.agent.sdk import Answer, Data, Failed, Host, about, command
 
 _NO_PROOF = (
@@ -53,7 +52,7 @@ async def host_info(
     limits = [_NO_PROOF]
     for part in parts:
         found = await asyncio.to_thread(readers[part])
-        shown = _fitting(found, _LIST_ROOM // len(parts))
+        shown = first_page(found, limit=None, default_bytes=_LIST_ROOM // len(parts))
         setattr(info, part, shown)
         if len(shown) < len(found):
             more = "" if only else f" Pass only={part} for more."
@@ -65,16 +64,6 @@ def _top_processes() -> list[facts.Process]:
     busiest = facts.processes()
     largest = sorted(busiest[_TOP:], key=lambda process: -process.memory_mb)
     return busiest[:_TOP] + largest[:_TOP]
-
-
-def _fitting(items: Sequence[Data], room: int) -> list[Data]:
-    shown = []
-    for item in items:
-        room -= len(msgspec.json.encode(item)) + 1
-        if room < 0:
-            break
-        shown.append(item)
-    return shown
 
 
 def _summary(name: str, info: HostInfo) -> str:

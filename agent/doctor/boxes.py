@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from labhand.agent.adb import launcher, states
 from labhand.agent.adb.server import AdbRefusal, AdbServer
-from labhand.agent.adb.tracker import Tracker
+from labhand.agent.adb.tracker import own_server
 from labhand.agent.doctor.findings import Patient, Verdict, note, ok, problem
 from labhand.agent.runtime.config import AgentConfig
 from labhand.protocol.problems import Problem
@@ -51,7 +51,7 @@ def check_devices(patient: Patient) -> Iterator[Verdict]:
 
 
 def _server(config: AgentConfig) -> AdbServer:
-    return Tracker(config.adb.server, config.state_dir, lambda: None).server
+    return AdbServer(config.adb.server or own_server())
 
 
 def _listed(server: AdbServer) -> dict[str, str] | None:

@@ -16,6 +16,10 @@ def peer_login(connection: Any) -> str:
         credentials = connection.getsockopt(_SOL_LOCAL, _LOCAL_PEERCRED, 76)
     # The uid is the second field of both Linux's ucred and the BSDs' xucred.
     _, uid = struct.unpack_from("II", credentials)
+    return login_of(uid)
+
+
+def login_of(uid: int) -> str:
     try:
         return pwd.getpwuid(uid).pw_name
     except KeyError:

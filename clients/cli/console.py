@@ -9,8 +9,7 @@ import click
 from labhand.agent.cli import terminal
 from labhand.agent.cli.display import inert
 from labhand.clients.cli import options
-from labhand.clients.wiring import Where, login, open_relay
-from labhand.protocol.messages import Caller
+from labhand.clients.wiring import Where, at_terminal, open_relay
 from labhand.protocol.results import Result
 
 _FOLLOW = {"timeout_s": 25, "max_bytes": 64_000}
@@ -31,7 +30,7 @@ def console(name: str, tail: int, where: Where) -> None:
 
 async def _watch(where: Where, name: str, tail: int) -> Result:
     """Returns only the result that ends the watch. A host that is away is waited for."""
-    caller = Caller("human", login(), via="labhand")
+    caller = at_terminal()
     place: dict[str, Any] = {"tail": tail}
     away = False
     async with open_relay(where) as relay:
