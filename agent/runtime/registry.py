@@ -36,10 +36,10 @@ class Offer:
 @dataclass
 class Registry:
     commands: dict[str, Command] = field(default_factory=dict)
-    broken: list[Withheld] = field(default_factory=list)
+    left_out: list[Withheld] = field(default_factory=list)
 
     def offer(self, grants: Sequence[Grant], providers: Providers) -> Offer:
-        offered, specs, withheld = {}, [], list(self.broken)
+        offered, specs, withheld = {}, [], list(self.left_out)
         for name, command in sorted(self.commands.items()):
             spec = command.spec
             if reason := providers.unavailable(command.target):
@@ -78,7 +78,7 @@ class Registry:
             place = f"{name}, line {lines[-1]}," if lines else name
             reason = f"The plug-in {place} did not load: {type(error).__name__}: {error}"[:500]
             log.error("%s", reason)
-            self.broken.append(Withheld(name=name, status="broken", reason=reason))
+            self.left_out.append(Withheld(name=name, status="broken", reason=reason))
 
 
 def load_registry(plugin_dir: Path | None) -> Registry:

@@ -49,7 +49,7 @@ def _registry(upstreams: list[Upstream]) -> Registry:
                 registry.add(bridged_command(upstream, tool))
             except ValueError as fault:
                 faults[f"{upstream.prefix}_{tool.name}"] = f"It cannot be bridged: {fault}."
-        registry.broken += [
+        registry.left_out += [
             Withheld(name=name, status="unavailable", reason=why) for name, why in faults.items()
         ]
     return registry

@@ -8,7 +8,7 @@ import click
 from labhand.agent.android.masking import mask_secrets
 from labhand.agent.cli import terminal
 from labhand.clients.cli import options
-from labhand.clients.report import write_report
+from labhand.clients.ticket import write_report
 from labhand.clients.wiring import Where, at_terminal, open_relay
 from labhand.protocol.problems import SetupError
 from labhand.protocol.results import Attachment, Result
