@@ -91,6 +91,8 @@ def _private(config: AgentConfig) -> list[Path]:
         paths += [broker.ca, broker.certificate, broker.key]
     if signing := config.signing:
         paths += [signing.key, signing.relay_keys]
+    if catalogue := config.catalogue:
+        paths += [catalogue.token_file]
     for console in config.consoles.values():
         paths += [console.attach, console.password_file]
     if config.plugin_dir:

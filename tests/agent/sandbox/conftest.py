@@ -24,6 +24,7 @@ from support.mcp_client import in_process, mcp_client
 from support.processes import BIN, background, wait_for
 
 GRANT = '[[grants]]\nactions = ["host_shell"]\nwho = ["human:*"]\nunattended = true\n'
+CATALOGUE = '[catalogue]\nfile = "links.csv"\ntoken_file = "cms.token"\n'
 SHELL = """
 mode = "sandbox"
 workspace = "private/work"
@@ -36,7 +37,7 @@ SECRETS = """
     home/.ssh/id_ed25519 home/.aws/credentials home/.gnupg/secring home/.android/adbkey home/.netrc
     home/notes.txt home/.config/labhand/token home/dotfiles/key home/labs/one/authority/ca.key
     home/labs/one/keys/relay.key private/beside private/work/deep/vault/key state/audit
-    plugins/_helper.py
+    plugins/_helper.py cms.token
 """.split()  # noqa: SIM905
 
 
@@ -150,7 +151,7 @@ def host(request):
         os.mkfifo(made.folder / "home/fifo")
         made.give(made.folder / "home/fifo")
         made.secrets = [*SECRETS, "agent.toml"]
-        made.configure(SHELL)
+        made.configure(SHELL, CATALOGUE)
         with made.serving():
             yield made
 
