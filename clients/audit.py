@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from datetime import datetime
+from fnmatch import fnmatchcase
 from typing import Any
 
 import msgspec
@@ -12,6 +13,7 @@ from labhand.agent.store.audit_log import AuditLog, Search
 from labhand.protocol.audit import AuditEntry
 from labhand.protocol.messages import Caller
 from labhand.protocol.results import ANSWERED
+from labhand.protocol.targets import suggest
 from labhand.relay.relay import Relay
 
 _Row = dict[str, Any]
@@ -46,6 +48,18 @@ async def joined_entries(
         unread.append(f"What the hosts recorded. {relay.link.trouble.message}")
     rows = sorted(_join(at_relay, at_agents), key=lambda row: datetime.fromisoformat(row["at"]))
     return rows[-search.limit :], unread
+
+
+def likely_typos(relay: Relay, search: Search) -> list[str]:
+    """An empty answer to a mistyped name would read as "nobody did it"."""
+    hosts = relay.fleet.hosts.values()
+    boxes = sorted({name for h in hosts for target in h.presence.targets for name in target.names})
+    filters = ("box or console", search.target, boxes), ("tool", search.command, list(relay.tools))
+    return [
+        f"No {kind} is now called {pattern!r}. {suggest(pattern, names)}".strip()
+        for kind, pattern, names in filters
+        if pattern and not any(fnmatchcase(name, pattern) for name in names)
+    ]
 
 
 def _join(at_relay: list[AuditEntry], at_agents: list[AuditEntry]) -> Iterable[_Row]:

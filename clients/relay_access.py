@@ -2,9 +2,11 @@
 
 import base64
 import mimetypes
+import ssl
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from http import HTTPStatus
 from typing import Any, Self
 from urllib.parse import unquote
 
@@ -21,6 +23,8 @@ from labhand.relay.calls import Confirm
 from labhand.relay.mcp.server import McpServer
 from labhand.relay.mcp.stdio import personal_server
 from labhand.relay.relay import Relay
+
+_CHECK_THE_ADDRESS = "Check that it runs, and that the address ends in /mcp."
 
 
 @dataclass(frozen=True)
@@ -50,11 +54,13 @@ class RelayAccess:
                 return types.ElicitResult(action="accept", content={"confirm": True})
             return types.ElicitResult(action="decline")
 
+        statuses: set[int] = set()  # The SDK's errors do not tell them.
         try:
             async with remote.connect(
                 self.server,
                 self.token,
                 on_tools_changed,
+                statuses.add,
                 client_info=types.Implementation(name=self.via, version=RELEASE),
                 elicitation_callback=elicit if confirm else None,
             ) as client:
@@ -63,16 +69,26 @@ class RelayAccess:
             # Not `except*`, which before Python 3.11.4 wraps what is raised in it in a group.
             cause = first_of(error)
             if isinstance(cause, MCPError | httpx2.HTTPError | httpx2.InvalidURL):
-                raise SetupError(self._trouble(cause)) from None
+                raise SetupError(self._trouble(cause, statuses)) from None
             raise
 
-    def _trouble(self, error: BaseException) -> str:
+    def _trouble(self, error: BaseException, statuses: set[int]) -> str:
         if not isinstance(self.server, str):
             return f"The relay failed ({error}). `labhand hosts` shows whether the lab answers."
-        return (
-            f"Cannot use the relay at {self.server} ({str(error) or type(error).__name__}). "
-            "Check that it runs, that the address ends in /mcp, and that the token is valid."
-        )
+        why, remedy = str(error) or type(error).__name__, _CHECK_THE_ADDRESS
+        if HTTPStatus.UNAUTHORIZED in statuses:
+            why = "it does not accept the token" if self.token else "it needs a token"
+            remedy = "Make one with `labhand token create`."
+        elif distrust := _certificate_fault(error):
+            why = f"its certificate is not trusted: {distrust.verify_message}"
+            remedy = "If `labhand init` made it, set SSL_CERT_FILE to the lab's keys/ca.crt."
+        return f"Cannot use the relay at {self.server} ({why}). {remedy}"
+
+
+def _certificate_fault(error: BaseException | None) -> ssl.SSLCertVerificationError | None:
+    while error and not isinstance(error, ssl.SSLCertVerificationError):
+        error = error.__cause__ or error.__context__
+    return error if isinstance(error, ssl.SSLCertVerificationError) else None
 
 
 async def call_tool(

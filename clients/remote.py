@@ -23,6 +23,7 @@ async def connect(
     server: str | StdioServerParameters | Server[Any],
     token: str | None = None,
     on_tools_changed: Callable[[], None] | None = None,
+    on_status: Callable[[int], None] = lambda _: None,
     **options: Any,
 ) -> AsyncIterator[Client]:
     """`server` is a URL, a program to start, or a server here. `options` go to the SDK."""
@@ -31,13 +32,17 @@ async def connect(
         if on_tools_changed and isinstance(message, types.ToolListChangedNotification):
             on_tools_changed()
 
+    async def on_response(response: httpx2.Response) -> None:
+        on_status(response.status_code)
+
     async with AsyncExitStack() as stack:
         transport: Any = server
         if isinstance(server, str):
             headers = {"Authorization": f"Bearer {token.strip()}"} if token else {}
             timeout = httpx2.Timeout(_CONNECT_WITHIN_S, read=MAX_BUDGET_S + _CONNECT_WITHIN_S)
+            hooks = {"response": [on_response]}
             http = await stack.enter_async_context(
-                httpx2.AsyncClient(headers=headers, timeout=timeout)
+                httpx2.AsyncClient(headers=headers, timeout=timeout, event_hooks=hooks)
             )
             transport = streamable_http_client(
                 server, http_client=http, max_sse_event_size=None, keep_open_on_network_error=True

@@ -72,6 +72,8 @@ class Presence(Message, kw_only=True):
     catalog_hash: str
     targets: list[Target] = []
     certificate_expires: Annotated[datetime, Meta(tz=True)] | None = None
+    relay_keys: list[str] | None = None
+    """The ids of the keys whose requests it takes from the broker."""
     notices: list[str] = []
     """Faults of the host itself, such as a missing adb server."""
 

@@ -14,7 +14,7 @@ from msgspec import Meta
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 
-from labhand.protocol.mqtt_session import Session
+from labhand.protocol.mqtt_session import Listener, Session
 from labhand.protocol.problems import SetupError
 from labhand.protocol.settings import Address, Settings
 
@@ -34,10 +34,9 @@ class BrokerSettings(Settings, kw_only=True, frozen=True):
     keepalive_s: Annotated[int, Meta(ge=1, le=600)] = 15
 
 
-class BrokerEvents(Protocol):
+class BrokerEvents(Listener, Protocol):
     def connected(self) -> None: ...
     def disconnected(self, why: str) -> None: ...
-    def received(self, topic: str, packet: bytes, retained: bool) -> None: ...
 
 
 class BrokerConnection:
@@ -91,7 +90,7 @@ class BrokerConnection:
             client = await _dial(self._new_client(), self._settings)
         except Exception as error:
             return _reason(error)
-        session = Session(client, lambda: self._accepted(session), self._events.received)
+        session = Session(client, lambda: self._accepted(session), self._events)
         try:
             return await session.ended()
         finally:

@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.packettypes import PacketTypes
@@ -23,16 +23,19 @@ _GOODBYE_WITHIN_S = 2.0
 _CLOSED = "the connection was closed"
 
 
+class Listener(Protocol):
+    def received(self, topic: str, packet: bytes, retained: bool) -> None: ...
+
+    def acknowledged(self, refusal: str | None) -> None:
+        """What the broker said to a packet that went at QoS 1."""
+
+
 class Session:
-    def __init__(
-        self,
-        client: Client,
-        accepted: Callable[[], None],
-        received: Callable[[str, bytes, bool], None],
-    ) -> None:
+    def __init__(self, client: Client, accepted: Callable[[], None], listener: Listener) -> None:
         self._client = client
         self._accepted = accepted
-        self._received = received
+        self._listener = listener
+        self._unacknowledged: set[int] = set()
         self._loop = asyncio.get_running_loop()
         self._end: asyncio.Future[str] = self._loop.create_future()
         self._unsent: deque[Callable[[], object]] = deque()
@@ -56,7 +59,7 @@ class Session:
 
     def publish(self, topic: str, packet: bytes, qos: int, retain: bool) -> bool:
         if has_room := len(self._unsent) < MAX_UNSENT:
-            self._send(partial(self._client.publish, topic, packet, qos, retain))
+            self._send(partial(self._publish, topic, packet, qos, retain))
         return has_room
 
     def subscribe(self, topics: Iterable[str]) -> None:
@@ -83,7 +86,20 @@ class Session:
     def _on_message(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
         details = message.topic, bytes(message.payload), bool(message.retain)
         # Not called from here, where an exception would cost the connection.
-        self._loop.call_soon(self._received, *details)
+        self._loop.call_soon(self._listener.received, *details)
+
+    def _publish(self, topic: str, packet: bytes, qos: int, retain: bool) -> None:
+        # With this set, paho spends time on a receipt for each packet, even at QoS 0.
+        self._client.on_publish = self._on_publish if qos or self._unacknowledged else None
+        sent = self._client.publish(topic, packet, qos, retain)
+        if qos:
+            self._unacknowledged.add(sent.mid)
+
+    def _on_publish(self, _client: Client, _data: Any, mid: int, reason: Any, _: Any) -> None:
+        if mid in self._unacknowledged:
+            self._unacknowledged.remove(mid)
+            refusal = str(reason) if reason.is_failure else None
+            self._loop.call_soon(self._listener.acknowledged, refusal)
 
     def _send(self, sending: Callable[[], object]) -> None:
         self._unsent.append(sending)

@@ -1,6 +1,7 @@
 """Picking many boxes at once, by host, model, build and labels."""
 
 import re
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -8,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from labhand.protocol.problems import Refused
-from labhand.protocol.targets import Target
+from labhand.protocol.targets import Target, suggest
 
 _NAMED = ("host", "model", "build")
 _LONGEST = 300
@@ -51,6 +52,14 @@ class Selector(Struct, forbid_unknown_fields=True, omit_defaults=True):
                 for key, pattern in self.labels.items()
             )
         )
+
+    def hint(self, boxes: Iterable[Target]) -> str:
+        """For when nothing matches: a mistyped key reads as a label that no box has."""
+        known = sorted({key for box in boxes for key in box.labels})
+        for key in self.labels:
+            if key not in known:
+                return f"No box has the label {key!r}. {suggest(key, [*_NAMED, *known])}"
+        return ""
 
     def cannot_tell(self, host: str, box: Target) -> bool:
         """Whether it would match but for a model or build that a silent box has not told."""

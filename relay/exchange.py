@@ -72,6 +72,8 @@ class Exchange:
         self._pending: dict[tuple[str, str], _Pending] = {}
 
     async def ask(self, host: Host, target: str | None, question: Question) -> Reply:
+        if not host.trusts_us:
+            raise host.distrust()
         deadline = time.monotonic() + question.budget_s
         # A write cannot be asked twice, so it goes only to a host that has just answered.
         if question.writes or not self._knows_clock(host):
@@ -200,7 +202,7 @@ def _silent(host: str, waited_s: float) -> NoAnswer:
     return NoAnswer(
         "host_silent",
         f"The host {host} did not answer within {waited_s:.1f} s.",
-        "Check its network and its agent's log; it must trust this relay's key.",
+        "Check its network and its agent's log.",
     )
 
 

@@ -40,7 +40,8 @@ def select_boxes(view: View, selector: Selector) -> tuple[list[Box], list[str]]:
         raise Refused(
             "bad_selection",
             f"the selector matches {len(boxes)} boxes, and must match from 1 to {MAX_BOXES}.",
-            "list_devices shows each box's host, model, build and labels.",
+            selector.hint(target for _, target in everything)
+            or "list_devices shows each box's host, model, build and labels.",
         )
     return sorted(boxes, key=_name), unsure
 

@@ -10,12 +10,17 @@ from msgspec import msgpack
 from labhand.protocol.catalog import Catalog, catalog_hash
 from labhand.protocol.envelope import decode
 from labhand.protocol.messages import Announcement, Gone, Manifest, Presence
-from labhand.protocol.problems import NoAnswer
+from labhand.protocol.problems import NoAnswer, Refused
 from labhand.protocol.results import utc_now, utc_text
 from labhand.protocol.targets import Target
 from labhand.relay.schemas import usable_commands
 
 _MISSED_HEARTBEATS = 3
+_DISTRUST = "does not trust this relay's key."
+_SPREAD_THE_KEY = (
+    "Copy the lab's keys/relays.pub over the host's, and run `labhand-agent reload` there. "
+    "A relay from before a key rotation needs a restart."
+)
 _CATALOGS = msgpack.Decoder(Catalog)
 
 
@@ -27,6 +32,7 @@ class Host:
     gone: bool
     catalog: Catalog | None
     """Until a new one has been fetched it is the one before, so that no tool blinks out."""
+    trusts_us: bool
 
     @property
     def name(self) -> str:
@@ -45,9 +51,13 @@ class Host:
             "Check that the host is up and that labhand-agent runs on it.",
         )
 
+    def distrust(self) -> Refused:
+        return Refused("untrusted_relay", f"{self.name} {_DISTRUST}", _SPREAD_THE_KEY)
+
 
 class Fleet:
-    def __init__(self) -> None:
+    def __init__(self, own_key_id: str | None = None) -> None:
+        self._own_key_id = own_key_id
         self.hosts: dict[str, Host] = {}
         self.on_catalogs_changed: Callable[[], None] = lambda: None
         self._catalogs: dict[str, Catalog] = {}
@@ -119,7 +129,11 @@ class Fleet:
         will = self._wills.get(presence.host)
         gone = will is not None and _ends(will, presence)
         catalog = self._catalogs.get(presence.catalog_hash, known.catalog if known else None)
-        self.hosts[presence.host] = Host(presence, last_seen, time.monotonic(), gone, catalog)
+        trusts_us = presence.relay_keys is None or self._own_key_id in presence.relay_keys
+        if not trusts_us:
+            presence.notices.append(f"It {_DISTRUST} {_SPREAD_THE_KEY}")
+        now = time.monotonic()
+        self.hosts[presence.host] = Host(presence, last_seen, now, gone, catalog, trusts_us)
         self._reindex(presence.host, known.presence.targets if known else [], presence.targets)
         if known is None or known.presence.catalog_hash != presence.catalog_hash:
             self.on_catalogs_changed()

@@ -97,7 +97,9 @@ def _list_devices(
         # An adb server that cannot be asked is not an empty lab.
         raise NoAnswer("devices_unknown", "No devices can be listed.", " ".join(notices[:3]))
     elif selector != Selector():
-        summary = "No device matches. A box that has never answered has no model or build."
+        hint = selector.hint(target for host in hosts for target in host.presence.targets)
+        hint = hint or "A box that has never answered has no model or build."
+        summary = f"No device matches. {hint}"
     else:
         summary = f"There are no devices. {HOW_TO_ADD_A_BOX}" if hosts else str(no_hosts(view))
     page, next_cursor = _page(rows, cursor)

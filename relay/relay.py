@@ -20,6 +20,7 @@ from labhand.relay.exchange import Exchange, OnProgress
 from labhand.relay.fleet import Fleet, Host
 from labhand.relay.fleet_tools import FLEET_TOOLS
 from labhand.relay.links import Link
+from labhand.relay.routing import no_hosts
 from labhand.relay.stored.collector import Collector
 from labhand.relay.stored.shelf import Shelf
 from labhand.relay.tools import Tool, is_shown, merge_tools
@@ -44,7 +45,7 @@ class Relay:
         self.on_recorded: Callable[[AuditEntry], None] = lambda _: None
         self.link = link
         self._audit = audit
-        self.fleet = Fleet()
+        self.fleet = Fleet(link.key_id)
         self.fleet.on_catalogs_changed = self._catalogs_changed
         self._settings = settings
         self._only = only
@@ -140,7 +141,9 @@ class Relay:
             return FLEET_TOOLS[call.name].call(view, call.arguments), ()
         return await self._router.forward(call, tool, view)
 
-    def _no_such_tool(self, name: str, view: View) -> Refused:
+    def _no_such_tool(self, name: str, view: View) -> Problem:
+        if not self.fleet.hosts:
+            return no_hosts(view)
         for host in view.hosts() if is_shown(name, self._only) else ():
             if host.catalog and any(entry.name == name for entry in host.catalog.withheld):
                 return host.catalog.refusal(name, host.name)

@@ -46,6 +46,9 @@ async def _reload(config_path: Path | None) -> Result:
         raise SetupError(f"{error} The old config stays in force.") from error
     streams = await connect_if_running(config)
     if streams is None:
-        raise SetupError("No agent runs for this config. Start one with `labhand-agent run`.")
+        raise SetupError(
+            f"No agent runs for {config_path or 'the default config'}. Name its config with "
+            "--config, or start one with `labhand-agent run`."
+        )
     async with talking_to(streams) as client:
         return await client.control("reload")

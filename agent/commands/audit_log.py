@@ -45,6 +45,8 @@ async def audit_log(
     page = first_page(({k: v for k, v in row.items() if k != "key"} for row in rows), limit)
     more = len(page) < len(found)
     summary = f"{count(len(page), 'matching call')} on {trail.name}{', and more' if more else ''}."
+    if not page and (target or tool or who):
+        summary += " Names must match in full: check their spelling."
     return Answer(
         summary, Entries(page), next_cursor=str(found[len(page) - 1][0]) if more else None
     )

@@ -7,6 +7,7 @@ from datetime import timedelta
 from cryptography import x509
 
 from labhand.agent.doctor.findings import Patient, Verdict, note, ok, problem
+from labhand.agent.runtime.broker_link import MEND_THE_ACL
 from labhand.protocol import mqtt
 from labhand.protocol.results import utc_now
 from labhand.protocol.settings import load_text
@@ -28,8 +29,11 @@ def check_broker(patient: Patient) -> Iterator[Verdict]:
         yield problem("The agent was started before the config had a broker.", "Restart it.")
     elif trouble := status.broker_trouble if status else asyncio.run(_dial(broker)):
         yield problem(mqtt.unreachable(broker, trouble), mqtt.CHECK_THE_BROKER)
+    elif status and status.broker_refusal:
+        yield problem(status.broker_refusal, MEND_THE_ACL)
     else:
-        yield ok(f"The broker at {broker.address} accepts this host.")
+        accepted = "this host" if status else "this host's certificate"
+        yield ok(f"The broker at {broker.address} accepts {accepted}.")
 
 
 def check_certificates(patient: Patient) -> Iterator[Verdict]:
@@ -82,6 +86,9 @@ class _FirstEvent:
 
     def received(self, topic: str, packet: bytes, retained: bool) -> None:
         """It subscribes to nothing."""
+
+    def acknowledged(self, refusal: str | None) -> None:
+        """It publishes nothing."""
 
 
 async def _dial(broker: mqtt.BrokerSettings) -> str | None:

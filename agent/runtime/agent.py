@@ -130,6 +130,7 @@ class Agent:
             pid=os.getpid(),
             broker_connected=broker is not None and broker.trouble is None,
             broker_trouble=broker.trouble if broker else None,
+            broker_refusal=broker.refusal if broker else None,
             clock_ahead_of_relay_s=broker.conversation.clock_ahead_s if broker else None,
         )
 

@@ -17,6 +17,10 @@ from labhand.protocol.envelope import BadPacket, seal, verified_content
 from labhand.protocol.keys import Keyring, SecretKey
 from labhand.protocol.messages import Addressed, Announcement, Gone
 
+MEND_THE_ACL = (
+    "If this host was revoked, enrol it again. Then reload the broker, so that it reads its ACL."
+)
+
 log = logging.getLogger(__name__)
 
 
@@ -30,6 +34,7 @@ class BrokerLink:
         announcer: Announcer,
     ) -> None:
         self.trouble: str | None = "not connected yet"
+        self.refusal: str | None = None
         self._settings = settings
         self._key = key
         self._relay_keys = relay_keys
@@ -66,6 +71,14 @@ class BrokerLink:
             log.warning("%s %s Trying again.", complaint, mqtt.CHECK_THE_BROKER)
         self.trouble = why
 
+    def acknowledged(self, refusal: str | None) -> None:
+        if refusal:
+            refusal = f"The broker refuses what this host sends ({refusal})."
+            self._announced_hash = None  # The next heartbeat must bring the manifest again.
+            if refusal != self.refusal:
+                log.warning("%s %s", refusal, MEND_THE_ACL)
+        self.refusal = refusal
+
     def received(self, topic: str, packet: bytes, retained: bool) -> None:
         try:
             self.conversation.receive(verified_content(packet, self._relay_keys()))
@@ -82,6 +95,7 @@ class BrokerLink:
         manifest, presence = self._announcer.news(self._announced_hash, self._connection)
         self._announced_hash = presence.catalog_hash
         presence.certificate_expires = self._certificate_expires
+        presence.relay_keys = list(self._relay_keys())
         for topic, message in ((topics.manifest, manifest), (topics.presence, presence)):
             if message is not None:
                 packet = self._seal(message)

@@ -17,6 +17,7 @@ class Status(Data):
     pid: int
     broker_connected: bool
     broker_trouble: str | None
+    broker_refusal: str | None
     clock_ahead_of_relay_s: float | None
     """Unknown until a relay has called through the broker."""
 

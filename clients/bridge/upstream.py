@@ -44,7 +44,8 @@ class Upstream:
             try:
                 await self._follow()
             except Exception as error:  # Someone else's server can fail in any way.
-                trouble = f"The server {self.prefix} is away: {first_of(error)!r}."
+                cause = first_of(error)
+                trouble = f"The server {self.prefix} is away: {type(cause).__name__}: {cause}."
                 self._update(self.tools, trouble[:300])
             self._client = None
             await asyncio.sleep(_RETRY_S)

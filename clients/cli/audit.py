@@ -8,7 +8,7 @@ import click
 
 from labhand.agent.cli import terminal
 from labhand.agent.store.audit_log import Search
-from labhand.clients.audit import joined_entries, usage
+from labhand.clients.audit import joined_entries, likely_typos, usage
 from labhand.clients.cli import options
 from labhand.clients.wiring import Where, at_terminal, open_relay
 from labhand.protocol.moments import parse_moment
@@ -57,10 +57,11 @@ def audit(
 async def _entries(where: Where, search: Search, host: str | None) -> Result:
     async with open_relay(where) as relay, aclosing(where.audit_log()) as own:
         rows, unread = await joined_entries(relay, own, search, host, at_terminal())
+        typos = [] if rows else likely_typos(relay, search)
     summary = (
         f"The newest {len(rows)} entries."
         if len(rows) == search.limit
-        else f"Entries that match: {len(rows)}."
+        else " ".join([f"Entries that match: {len(rows)}.", *typos])
     )
     limits = [
         "That nobody else acted: a remote, plain adb or a power cut leaves no entry.",

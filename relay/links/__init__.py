@@ -18,6 +18,8 @@ class LinkEvents(Protocol):
 class Link(Protocol):
     trouble: NoAnswer | None
     """Why nothing can be sent just now."""
+    key_id: str | None
+    """Of the key that hosts must trust, if any must."""
 
     def running(self, relay_id: str, events: LinkEvents) -> AbstractAsyncContextManager[None]:
         """Entered once the hosts that are there have been heard, or the link has failed.

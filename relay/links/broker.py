@@ -23,6 +23,7 @@ class BrokerLink:
     def __init__(self, settings: mqtt.BrokerSettings, key: SecretKey, host_keys: HostKeys) -> None:
         self._settings = settings
         self.trouble: NoAnswer | None = self._unreachable("it has not answered")
+        self.key_id: str | None = key.public.id
         self._key = key
         self._host_keys = host_keys
         self._channel: Channel[Message] = Channel(FromAgent, self._transmit)
@@ -58,6 +59,13 @@ class BrokerLink:
         self.trouble = self._unreachable(why)
         self._events.lost(self.trouble)
         self._settled.set()
+
+    def acknowledged(self, refusal: str | None) -> None:
+        if refusal:
+            cause = f"The broker refuses what this relay sends ({refusal})."
+            next_step = "Give it the rules in the lab's broker/acl, and restart the relay."
+            self.trouble = NoAnswer("broker_unreachable", cause, next_step)
+            self._settled.set()
 
     def received(self, topic: str, packet: bytes, retained: bool) -> None:
         if topic == topics.echo(self._relay_id):

@@ -17,6 +17,8 @@ class HostKeys:
     """Each look-up checks the file, so a running relay follows the folder with no restart."""
 
     def __init__(self, folder: Path) -> None:
+        if not folder.is_dir():
+            raise SetupError(f"{folder} is no folder. Check `host_keys` in the relay's config.")
         self._folder = folder
         self._folder_modified: int | None = None
         self._loaded: dict[str, tuple[int, Keyring]] = {}

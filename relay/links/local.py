@@ -26,6 +26,7 @@ class LocalLink:
 
     def __init__(self, connect: Connect, key: SecretKey | None = None) -> None:
         self.trouble: NoAnswer | None = _agent_lost()
+        self.key_id: str | None = None
         self._connect = connect
         self._key = key
         self._channel: Channel[Message] = Channel(FromAgent, self._transmit)

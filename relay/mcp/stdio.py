@@ -1,7 +1,9 @@
 """MCP on standard input and output, for a client that starts the relay itself."""
 
+import asyncio
 import os
 import select
+import signal
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -27,8 +29,11 @@ def personal_server(relay: Relay, login: str) -> McpServer:
 async def serve_stdio(relay: Relay, login: str) -> None:
     server = personal_server(relay, login)
     streams: Any = _StandardStreams()
-    async with stdio_server(streams, streams) as (reading, writing):
-        await server.run(reading, writing, server.create_initialization_options())
+    with anyio.CancelScope() as serving:
+        for stop in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(stop, serving.cancel)
+        async with stdio_server(streams, streams) as (reading, writing):
+            await server.run(reading, writing, server.create_initialization_options())
 
 
 class _StandardStreams:

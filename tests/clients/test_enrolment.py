@@ -2,6 +2,7 @@ import base64
 import json
 import random
 import shutil
+import signal
 import subprocess
 import tarfile
 import tomllib
@@ -75,7 +76,6 @@ def test_renewal_locks_nobody_out(site):
 def test_rotating_the_relays_key_loses_no_call_and_ends_the_old_key(site):
     config = site.lab.enroll("lab-a", None)
     site.agent(config)
-    site.configure_relay("[tools.host_info]\nbudget_s = 1")
     old_relay = site.client()
     wait_for(old_relay.online)
 
@@ -89,8 +89,47 @@ def test_rotating_the_relays_key_loses_no_call_and_ends_the_old_key(site):
     assert old_relay.call("audit_log")["outcome"] == "answered"
     assert answers(site)
     spread()
-    assert old_relay.call("host_info")["error"]["code"] == "host_silent"
+    wait_for(lambda: "does not trust" in str(old_relay.call("list_hosts")["data"]))
+    assert old_relay.call("host_info")["error"]["code"] == "untrusted_relay"
     assert answers(site)
+
+
+def test_a_host_that_the_broker_denies_says_so_and_joins_once_it_is_allowed(site):
+    site.lab.enroll("lab-a", None)
+    site.lab.labhand("revoke", "lab-a")
+    site.broker.terminate()
+    site.broker.wait()
+    broker = site.enter(site.lab.broker())
+    config = site.lab.enroll("lab-a", None)
+    agent = site.agent(config)
+    wait_for(lambda: "refuses what this host sends" in config.with_suffix(".log").read_text())
+    assert "reload the broker" in " ".join(
+        run("labhand-agent", "doctor", "--config", config).stdout.split()
+    )
+
+    broker.send_signal(signal.SIGHUP)
+
+    def joins():
+        agent.send_signal(signal.SIGHUP)  # It announces itself, as it would at its next heartbeat.
+        return answers(site)
+
+    wait_for(joins, "the host")
+    assert run("labhand-agent", "doctor", "--config", config).returncode == 0
+
+
+def test_a_relay_that_the_broker_denies_says_so(site):
+    site.broker.terminate()
+    site.broker.wait()
+    (site.lab.folder / "lab/broker/acl").write_text("user nobody\ntopic read nothing\n")
+    site.enter(site.lab.broker())
+    done = run("labhand", "hosts", "--config", site.lab.relay_config)
+    assert (done.returncode, "refuses what this relay sends" in done.stderr) == (4, True)
+
+
+def test_a_missing_folder_of_host_keys_is_not_an_empty_lab(site):
+    (site.lab.folder / "lab/hosts").rmdir()
+    done = run("labhand", "hosts", "--config", site.lab.relay_config)
+    assert (done.returncode, "Check `host_keys`" in done.stderr) == (2, True)
 
 
 def test_hosts_that_lag_are_flagged_and_two_hosts_can_be_compared(site):

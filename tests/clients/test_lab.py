@@ -81,14 +81,14 @@ def test_the_callers_own_exception_comes_out_as_it_is(site, way):
 
 def test_a_lab_that_cannot_be_reached_is_one_clear_error(site, tmp_path):
     url = site.ways["url"]["url"]
-    for wrong in (
-        {"url": url},
-        {"url": url, "token": "made-up"},
-        {"url": f"http://127.0.0.1:{free_port()}/mcp"},
-        {"url": "not a url"},
-        {"config": tmp_path / "missing.toml"},
+    for wrong, cause in (
+        ({"url": url}, "needs a token"),
+        ({"url": url, "token": "made-up"}, "does not accept the token"),
+        ({"url": f"http://127.0.0.1:{free_port()}/mcp"}, "Check that it runs"),
+        ({"url": "not a url"}, "ends in /mcp"),
+        ({"config": tmp_path / "missing.toml"}, "missing.toml"),
     ):
-        with pytest.raises(SetupError, match=r"^Cannot (use the relay|read)"), Lab(**wrong):
+        with pytest.raises(SetupError, match=f"^Cannot .*{cause}"), Lab(**wrong):
             pass
     with pytest.raises(ValueError, match="not both"):
         Lab(url=url, config="relay.toml")

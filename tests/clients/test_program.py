@@ -55,6 +55,15 @@ def test_a_devices_text_reaches_the_terminal_as_text(lab, labhand):
     assert "\x1b" not in shown
 
 
+def test_a_mistyped_name_is_not_a_clean_audit_trail(labhand):
+    printed = labhand("audit", "--device", "helthy", "--tool", "app_inf", "--json").stdout
+    summary = json.loads(printed)["summary"]
+    assert "Did you mean healthy" in summary
+    assert "Did you mean app_info" in summary
+    printed = labhand("audit", "--device", "heal*", "--who", "nobody", "--json").stdout
+    assert json.loads(printed)["summary"] == "Entries that match: 0."
+
+
 def test_an_absent_adb_server_is_not_an_empty_lab(tmp_path):
     address = f"127.0.0.1:{free_port()}"
     config = write_agent_config(tmp_path, address)

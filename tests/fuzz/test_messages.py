@@ -99,7 +99,7 @@ def relay_that_heard(presence, catalog):
     async def nothing(*_):
         return None
 
-    link = SimpleNamespace(trouble=None, send=send, revoked=lambda _: [])
+    link = SimpleNamespace(trouble=None, key_id=None, send=send, revoked=lambda _: [])
     link.fetch_manifest = lambda _: None
     audit = SimpleNamespace(record=lambda _: None, record_first=nothing)
     relay = Relay(link, audit, SimpleNamespace(newest=nothing), {})

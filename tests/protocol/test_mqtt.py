@@ -24,6 +24,9 @@ class Events(asyncio.Queue):
     def disconnected(self, why):
         self.put_nowait(why)
 
+    def acknowledged(self, refusal):
+        self.put_nowait(refusal)
+
     def received(self, _topic, packet, _retained):
         self.put_nowait(packet.decode())
 

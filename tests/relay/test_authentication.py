@@ -10,6 +10,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import rsa
 from mcp_types import ElicitResult
 
+from labhand.clients import Lab, SetupError
 from support.issuer import Issuer
 from support.lab import local_http_relay
 from support.mcp_client import mcp_client, with_token
@@ -225,7 +226,7 @@ def test_a_reservation_keeps_others_writes_off_a_box(start_lab, tmp_path):
         wait_for(lambda: bob.call("mark", device="healthy")["outcome"] == "answered", "the expiry")
 
 
-def test_beyond_loopback_the_relay_needs_tls_and_serves_it(tmp_path):
+def test_beyond_loopback_the_relay_needs_tls_and_serves_it(tmp_path, monkeypatch):
     with running_site(tmp_path) as site:
         token = site.lab.labhand("token", "create", "human:ann").strip()
         done = run("labhand", "serve", "--http", "0.0.0.0:0", "--config", site.lab.relay_config)
@@ -243,3 +244,9 @@ def test_beyond_loopback_the_relay_needs_tls_and_serves_it(tmp_path):
         headers = {"Authorization": f"Bearer {token}", "Origin": "https://evil.example"}
         assert httpx2.post(url, json={}, headers=headers, verify=trust).status_code == 403
         assert site.recorded(code="bad_origin")
+
+        with pytest.raises(SetupError, match="set SSL_CERT_FILE"), Lab(url=url, token=token):
+            pass
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "lab/keys/ca.crt"))
+        with Lab(url=url, token=token) as lab:
+            assert lab.call("app_info").error.code == "no_hosts"

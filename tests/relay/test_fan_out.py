@@ -64,6 +64,9 @@ def test_selectors_pick_the_same_boxes_for_a_read_and_for_the_list(start_lab):
     ]
     assert "unknown: bench/offline" in asked["cannot_prove"][-1]
 
+    assert "Did you mean rack?" in lab.call("list_devices", select="rak=2")["summary"]
+    assert lab.call("device_info", select="modle=E*")["error"]["next_step"].endswith("mean model?")
+
     shown = run(
         "labhand", "call", "device_info", "select=rack=2", "--agent-config", lab.config
     ).stdout

@@ -1,10 +1,13 @@
 import json
 import signal
+import subprocess
 
 import httpx2
+import pytest
 
+from faults.rig import call_body
 from support.mcp_client import mcp_client
-from support.processes import wait_for
+from support.processes import BIN, PATIENCE_S, printed_by, wait_for
 
 
 def test_health_metrics_logs_and_a_clean_end(site, monkeypatch):
@@ -43,3 +46,21 @@ def test_health_metrics_logs_and_a_clean_end(site, monkeypatch):
     (relay_log,) = site.lab.folder.glob("relay-*.log")
     assert len(ids(relay_log)) == 1
     assert ids(relay_log) == ids(config.with_suffix(".log"))
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
+def test_a_relay_on_stdio_ends_its_calls_and_its_trail_at_a_signal(start_lab, stop):
+    lab = start_lab()
+    serve = [BIN / "labhand", "serve", "--stdio", "--agent-config", lab.config]
+    with (
+        lab.adb.respond("healthy", ["logcat"], hang=True),
+        subprocess.Popen(serve, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as relay,
+    ):
+        relay.stdin.write(call_body("device_logs", {"device": "healthy"})[0] + b"\n")
+        relay.stdin.flush()
+        wait_for(lambda: any(call.argv[0] == "logcat" for call in lab.adb.calls), "the read")
+        relay.send_signal(stop)
+        assert relay.wait(PATIENCE_S) == 0
+    asked = ["audit", "--reads", "--tool", "device_logs", "--json", "--agent-config", lab.config]
+    (entry,) = json.loads(printed_by(*asked))["data"]["entries"]
+    assert (entry["outcome"], entry["recorded_by"][0]) == ("cancelled", "relay")
