@@ -18,7 +18,7 @@ _PARAMETER = re.compile(
 # Each after what a text must hold to be worth searching: most lines of a log hold none.
 _SECRETS = (
     (("=", "%3"), _PARAMETER),
-    (("@",), re.compile(r"(://[^/\s:@]{0,100}:)[^/\s@]{1,200}(?=@)")),
+    (("@",), re.compile(r"((?:^|:)//[^/\s:@]{0,100}:)[^/\s@]{1,200}(?=@)")),
     (("Bearer ",), re.compile(r"(\bBearer )[\w.~+/=-]{8,}")),
     (("eyJ",), re.compile(r"()(?<![\w-])eyJ[\w-]{5,}\.[\w-]{5,}\.[\w-]*")),
 )

@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple, get_args
 
 from labhand.agent.android.filters import DEFAULT, VIEW, IntentFilter, Pattern
-from labhand.agent.android.masking import clip
+from labhand.agent.android.masking import clip, mask_secrets
 from labhand.agent.android.matching.link import Link
 from labhand.agent.android.matching.patterns import shared
 
@@ -80,5 +80,6 @@ def intent_miss(found: IntentFilter) -> Miss | None:
 
 
 def _contrast(part: Part, accepted: str, given: str | None, alike: int = 0) -> Miss:
-    has = clip(given, _LONGEST_PART) if given else f"no {part}"
+    # Masked first, since a credential that is cut short would not be recognised.
+    has = clip(mask_secrets(given), _LONGEST_PART) if given else f"no {part}"
     return Miss(part, f"the app accepts {clip(accepted, _LONGEST_PART)}, the link has {has}", alike)

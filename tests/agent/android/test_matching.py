@@ -96,6 +96,13 @@ def test_doubt_outranks_a_rejection_but_not_an_acceptance(doubtful):
     assert judge("radio://a/x", doubtful).verdict == "rejected"
 
 
+@pytest.mark.parametrize("uri", ["tv://ann:SECRET@a/x", f"tv://a/eyJSECRET.{'p' * 300}.s"])
+def test_an_explanation_quotes_no_credential(uri):
+    only = row(scheme_specific_parts=["PREFIX: //b"])
+    why = judge(uri, only).why
+    assert ("***" in why, "SECRET" in why) == (True, False), why
+
+
 @pytest.mark.parametrize(
     ("uri", "why"),
     [
