@@ -3,16 +3,18 @@
 import re
 import tarfile
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
+from cryptography import x509
 
 from labhand.protocol.problems import SetupError
 
 _FORMAT = b"1"
 _MAX_FILES = 64
 _MAX_FILE_BYTES = 1024 * 1024
+_CERTIFICATE, _RELAY_KEYS = "tls.crt", "relays.pub"
 _WANTED = re.compile(r"(?:\./)?\w[\w.-]*/(FORMAT|agent\.toml|keys/\w[\w.-]*)", re.ASCII)
 _DAMAGE = tarfile.TarError, zlib.error, msgspec.DecodeError, OSError, EOFError, KeyError, ValueError
 
@@ -50,6 +52,25 @@ def read_bundle(path: Path) -> Bundle:
         raise SetupError(
             f"{path} is not a whole bundle. Give the file that `labhand enroll HOST` wrote."
         ) from error
+
+
+def without_going_back(bundle: Bundle, installed_keys: Path) -> Bundle:
+    """A bundle that was left lying about must undo neither a renewal nor a key rotation."""
+    try:
+        ours = x509.load_pem_x509_certificate((installed_keys / _CERTIFICATE).read_bytes())
+        theirs = x509.load_pem_x509_certificate(bundle.keys[_CERTIFICATE])
+        relay_keys = (installed_keys / _RELAY_KEYS).read_bytes()
+    except (OSError, KeyError, ValueError):
+        return bundle  # There is nothing sound to keep.
+    if theirs == ours:
+        return replace(bundle, keys=bundle.keys | {_RELAY_KEYS: relay_keys})
+    same_host = (theirs.issuer, theirs.subject) == (ours.issuer, ours.subject)
+    if same_host and theirs.not_valid_before_utc < ours.not_valid_before_utc:
+        raise SetupError(
+            "The bundle is older than the installed keys. Make a new one with "
+            f"`labhand renew {bundle.host}`, or add --force to go back."
+        )
+    return bundle
 
 
 def _files_in(path: Path) -> dict[str, bytes]:

@@ -1,8 +1,10 @@
 """Installing and upgrading, all or nothing."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from labhand.agent.install import changes, program
+from labhand.agent.install.bundle import without_going_back
 from labhand.agent.install.changes import Report
 from labhand.agent.install.layout import Layout
 from labhand.agent.install.plan import Inputs, installed_config, plan_setup
@@ -18,6 +20,8 @@ def install(layout: Layout, inputs: Inputs, *, dry_run: bool, force: bool) -> Re
     previous = program.installed_version(layout)
     if previous and not force:
         _refuse_downgrade(program.release_of(previous))
+    if inputs.bundle and not force:
+        inputs = replace(inputs, bundle=without_going_back(inputs.bundle, layout.keys))
     config = installed_config(layout, inputs.template)
     service = service_for(layout, config)
     notes = [*_notes(layout, config, inputs), service.advice()]

@@ -127,7 +127,9 @@ class PlainProcess:
             make_folder = ["install", "-d", "-o", account, "-g", account, str(self._config.run_dir)]
             steps = [make_folder, ["runuser", "-u", account, "--", *self._command]]
         lines = "".join(f"\n  {shlex.join(step)}" for step in steps)
-        return f"systemd does not look after this install. This starts its agent:{lines}"
+        return (
+            f"systemd does not look after this install. Whenever its agent is not running:{lines}"
+        )
 
     def _state_is_free(self) -> bool:
         # Read-only, since root must not write through a name in the agent's own folder.

@@ -3,16 +3,19 @@
 import io
 import json
 import os
+import shutil
 import stat
 import subprocess
 import tarfile
+import time
 import tomllib
 
 import pytest
 
+from labhand.protocol.keys import SecretKey
 from support.broker import BrokerLab
 from support.installs import adb_key, enroll, labhand_agent, serial_port, snapshot, stopping
-from support.processes import BIN, agent_process, background, run
+from support.processes import BIN, agent_process, background, run, wait_for
 
 NO_ADB = "[adb]\nenabled = false\n"
 
@@ -168,6 +171,21 @@ def test_a_newer_bundle_renews_the_keys_and_keeps_edits_and_state(prefix, broker
     assert prefix.config.read_bytes()[3:] == edited
     assert (prefix.state / "mine").read_text() == "kept"
     assert not (prefix.root / "run/labhand/agent.sock").exists()
+
+
+def test_an_old_bundle_undoes_neither_a_rotation_nor_a_renewal(prefix, broker_lab, tmp_path):
+    old = shutil.copy(enroll(broker_lab, "rotated"), tmp_path / "old.tar.gz")
+    made = int(time.time())
+    prefix.install("--bundle", old)
+    relay_keys = prefix.config.with_name("keys") / "relays.pub"
+    relay_keys.write_text(rotated := SecretKey.generate().public.to_text())
+    assert "already installed" in prefix.install("--bundle", old)
+    assert relay_keys.read_text() == rotated
+
+    wait_for(lambda: int(time.time()) > made, "a certificate's date to differ")
+    prefix.install("--bundle", enroll(broker_lab, "rotated"))
+    assert "older than the installed keys" in prefix.install("--bundle", old, exit_code=2)
+    assert "tls.crt" in prefix.install("--bundle", old, "--force", "--dry-run")
 
 
 def test_a_host_can_be_enrolled_later_but_not_as_another(prefix, broker_lab, bundle):
