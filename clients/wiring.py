@@ -19,6 +19,7 @@ from labhand.protocol.keys import SecretKey
 from labhand.protocol.messages import Caller
 from labhand.protocol.problems import SetupError
 from labhand.protocol.settings import Address, load_settings, load_text
+from labhand.protocol.targets import suggest
 from labhand.relay.auth.tokens import Tokens
 from labhand.relay.config import RelayConfig
 from labhand.relay.links import Link
@@ -117,3 +118,6 @@ def _begin_serving(relay: Relay, where: Where) -> None:
         relay.collect_snapshots()
     if relay.link.trouble:
         log.warning("%s Trying again.", relay.link.trouble)
+    known = relay.known_commands() if relay.fleet.hosts else list(where.relay.tools)
+    for name in where.relay.tools.keys() - known:
+        log.warning("No host has the tool of [tools.%s]. %s", name, suggest(name, known))

@@ -77,6 +77,13 @@ class Relay:
         for host in self.fleet.hosts.values():
             self._collector.review(host)
 
+    def known_commands(self) -> list[str]:
+        """Withheld ones too, and those that `only` hides."""
+        catalogs = self.fleet.catalogs()
+        offered = {spec.name for catalog in catalogs for spec in catalog.commands}
+        withheld = {entry.name for catalog in catalogs for entry in catalog.withheld}
+        return sorted({*FLEET_TOOLS, *offered, *withheld})
+
     async def call(
         self,
         name: str,

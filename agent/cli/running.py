@@ -36,7 +36,10 @@ def run(agent_config: Path | None, until_idle: bool) -> None:
 @terminal.json_option
 def reload(agent_config: Path | None, as_json: bool) -> None:
     """Make the running agent read its config and plug-ins again."""
-    terminal.finish(asyncio.run(_reload(find_config(agent_config))), as_json)
+    result = asyncio.run(_reload(find_config(agent_config)))
+    if result.data and not as_json:
+        result.data = {"warnings": result.data["warnings"]}
+    terminal.finish(result, as_json)
 
 
 async def _reload(config_path: Path | None) -> Result:

@@ -10,6 +10,7 @@ from labhand.protocol.problems import SetupError
 _CHECKS: dict[str, Callable[[Patient], Iterator[Verdict]]] = {
     "agent": host.check_agent,
     "plugins": host.check_plugins,
+    "grants": host.check_grants,
     "adb": boxes.check_adb,
     "devices": boxes.check_devices,
     "serial": ports.check_permissions,

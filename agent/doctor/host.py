@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from labhand.agent.doctor.findings import Patient, Verdict, note, ok, problem
 from labhand.agent.install.service import as_account
+from labhand.agent.runtime.grants import likely_typos
 from labhand.protocol.version import RELEASE
 
 _LEAST_FREE_BYTES = 500_000_000
@@ -20,7 +21,10 @@ def check_agent(patient: Patient) -> Iterator[Verdict]:
     if patient.agent_trouble:
         yield problem(patient.agent_trouble, "If it is stuck, restart it.")
     elif patient.agent is None:
-        yield note("No agent runs for this config.", "Start its service, or `labhand-agent run`.")
+        yield note(
+            f"No agent runs for {patient.config.file or 'the default config'}.",
+            "Start its service, or `labhand-agent run`. For another agent, give its --config.",
+        )
     elif (version := patient.agent.status.version) != RELEASE:
         yield note(
             f"The agent that runs is {version}, and this program is {RELEASE}.",
@@ -35,6 +39,12 @@ def check_plugins(patient: Patient) -> Iterator[Verdict]:
     for entry in patient.agent.catalog.withheld if patient.agent else ():
         if entry.status == "broken":
             yield problem(entry.reason, "Mend it, and run `labhand-agent reload`.")
+
+
+def check_grants(patient: Patient) -> Iterator[Verdict]:
+    if agent := patient.agent:
+        for typo in likely_typos(patient.config.grants, agent.catalog, agent.presence.targets):
+            yield note(typo, "If it is mistyped, mend it, and run `labhand-agent reload`.")
 
 
 def check_sandbox(patient: Patient) -> Iterator[Verdict]:

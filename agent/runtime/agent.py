@@ -15,9 +15,10 @@ from labhand.agent.runtime.broker_link import BrokerLink
 from labhand.agent.runtime.catalogues import Catalogues
 from labhand.agent.runtime.config import AgentConfig, load_config, require_same_footing
 from labhand.agent.runtime.consoles import Consoles
-from labhand.agent.runtime.controls import Status, agent_controls
+from labhand.agent.runtime.controls import Reloaded, Status, agent_controls
 from labhand.agent.runtime.devices import Devices
 from labhand.agent.runtime.dispatch import Dispatcher
+from labhand.agent.runtime.grants import likely_typos
 from labhand.agent.runtime.jobs import Jobs
 from labhand.agent.runtime.local_link import LocalLink
 from labhand.agent.runtime.providers import Provider, Providers
@@ -102,7 +103,7 @@ class Agent:
                 loop.call_later(_FIRST_CLIENT_WITHIN_S, self._stop_if_idle)
             await self._stop.wait()
 
-    async def reload(self) -> Catalog:
+    async def reload(self) -> Reloaded:
         """Raises `SetupError`, with nothing changed, if the config has become invalid."""
         async with self._reloading:
             try:
@@ -117,7 +118,9 @@ class Agent:
                 await provider.reconfigure(config)
             catalog = await self.prepare()
             log.info("Reloaded the config and the plug-ins.")
-            return catalog
+        warnings = [entry.reason for entry in catalog.withheld if entry.status == "broken"]
+        warnings += likely_typos(config.grants, catalog, self._providers.targets())
+        return Reloaded([spec.name for spec in catalog.commands], catalog.withheld, warnings)
 
     async def _reload_quietly(self) -> None:
         with suppress(SetupError):

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 
 from labhand.agent.sdk import Answer, Data, Failed, Host, command
 from labhand.agent.sdk.definition import Command
-from labhand.protocol.catalog import Catalog, Withheld
+from labhand.protocol.catalog import Withheld
 from labhand.protocol.problems import SetupError
 
 
@@ -25,10 +25,11 @@ class Status(Data):
 class Reloaded(Data):
     commands: list[str]
     withheld: list[Withheld]
+    warnings: list[str]
 
 
 def agent_controls(
-    read_status: Callable[[], Status], apply_reload: Callable[[], Awaitable[Catalog]]
+    read_status: Callable[[], Status], apply_reload: Callable[[], Awaitable[Reloaded]]
 ) -> list[Command]:
     @command(cannot_prove="That its devices work.", proves="The agent runs.")
     async def status(host: Host) -> Answer[Status]:
@@ -37,11 +38,9 @@ def agent_controls(
     @command(cannot_prove="That a new command works.", proves="The config is in force.")
     async def reload(host: Host) -> Answer[Reloaded]:
         try:
-            catalog = await apply_reload()
+            reloaded = await apply_reload()
         except SetupError as error:
             raise Failed("bad_config", str(error), "The old config stays in force.") from error
-        names = [spec.name for spec in catalog.commands]
-        summary = f"Reloaded; {host.name} offers {len(names)} commands."
-        return Answer(summary, Reloaded(names, catalog.withheld))
+        return Answer(f"Reloaded; {host.name} offers {len(reloaded.commands)} commands.", reloaded)
 
     return [status, reload]

@@ -2,13 +2,14 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
+from labhand.protocol.catalog import Catalog
 from labhand.protocol.messages import NEEDS_CONFIRMATION, Request
 from labhand.protocol.problems import Refused
 from labhand.protocol.settings import Settings
-from labhand.protocol.targets import Target
+from labhand.protocol.targets import Target, suggest
 
 _REMEMBERED_CONFIRMATIONS = 10_000
 
@@ -26,16 +27,19 @@ class Grant(Settings, frozen=True):
                     f'{principal!r} in `who` must read "human:NAME", "human:*" or "service:NAME"'
                 )
 
+    @property
+    def device_patterns(self) -> list[str]:
+        return [self.devices] if isinstance(self.devices, str) else self.devices
+
     def names_action(self, action: str) -> bool:
         return _matches([action], self.actions)
 
     def allows(self, action: str, principal: str, target: Target) -> bool:
         """For a command on the host itself, `devices` has no say."""
-        devices = [self.devices] if isinstance(self.devices, str) else self.devices
         return (
             self.names_action(action)
             and _matches([principal], self.who)
-            and (target.kind == "host" or _matches(target.names, devices))
+            and (target.kind == "host" or _matches(target.names, self.device_patterns))
         )
 
 
@@ -78,6 +82,22 @@ class Authoriser:
         self._used_nonces[nonce] = None
         if len(self._used_nonces) > _REMEMBERED_CONFIRMATIONS:
             del self._used_nonces[next(iter(self._used_nonces))]
+
+
+def likely_typos(
+    grants: Sequence[Grant], catalog: Catalog, targets: Sequence[Target]
+) -> Iterator[str]:
+    """They are no errors: a plug-in or a box may come later."""
+    commands = [each.name for each in catalog.commands] + [each.name for each in catalog.withheld]
+    boxes = [name for target in targets for name in target.names]
+    for kind, names, patterns in (
+        ("command", commands, [pattern for grant in grants for pattern in grant.actions]),
+        ("box or console", boxes, [p for grant in grants for p in grant.device_patterns]),
+    ):
+        for pattern in dict.fromkeys(patterns):
+            if pattern != "*" and not _matches(names, [pattern]):
+                hint = suggest(pattern, names)
+                yield f"A grant names {pattern!r}, which is no {kind} here. {hint}".strip()
 
 
 def grant_text(action: str, who: str = "human:*", device: str = "*") -> str:

@@ -67,6 +67,16 @@ def test_tools_narrows_both_the_list_and_what_can_be_called(lab):
         assert client.call("device_info", device="healthy")["outcome"] == "refused"
 
 
+def test_settings_for_a_tool_that_no_host_has_are_pointed_out(lab, tmp_path):
+    config = tmp_path / "relay.toml"
+    tables = "[tools.app_log]\n[tools.app_info]\n[tools.reboot_device]"
+    config.write_text(f'agent_config = "{lab.config}"\n{tables}')
+    (warning,) = run(
+        "labhand", "serve", "--stdio", "--config", config, input=""
+    ).stderr.splitlines()
+    assert "[tools.app_log]. Did you mean app_logs" in warning
+
+
 def test_http_stays_on_loopback(lab):
     done = run("labhand", "serve", "--http", "0.0.0.0:0", "--agent-config", lab.config)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)

@@ -45,6 +45,24 @@ def test_a_sound_host_passes_and_is_left_as_it_was(tmp_path):
     assert list(tmp_path.iterdir()) == [config]
 
 
+def test_doctor_and_reload_point_out_a_grant_that_names_nothing(tmp_path):
+    grant = """[[grants]]
+    actions = ["reboot_devcie", "stop_*"]
+    who = ["human:*"]
+    devices = ["livingroom", "heal*"]
+    [devices.crashed]
+    alias = "living-room"
+    """
+    with FakeAdb("lab") as adb:
+        config = write_agent_config(tmp_path, adb.address, grant)
+        with agent_process(config):
+            noted = doctor(config)["grants"].splitlines()
+            reloaded = " ".join(run("labhand-agent", "reload", "--config", config).stdout.split())
+    hints = ["Did you mean reboot_device", "Did you mean living-room"]
+    assert all(hint in line and hint in reloaded for hint, line in zip(hints, noted, strict=True))
+    assert "app_info" not in reloaded
+
+
 def test_each_box_that_is_not_ready_and_each_broken_plug_in_is_named(tmp_path, monkeypatch):
     (package := tmp_path / "site/team-1.dist-info").mkdir(parents=True)
     (package / "METADATA").write_text("Name: team\nVersion: 1\n")
