@@ -4,12 +4,13 @@ from typing import Any
 
 MAX_DEPTH = 32
 TOO_DEEP = f"nested more than {MAX_DEPTH} deep"
+_HOLDERS = (dict, list, tuple)
 
 
 def is_too_deep(value: Any) -> bool:
     level = [value]
     for _ in range(MAX_DEPTH + 1):
-        holders = [held for held in level if isinstance(held, dict | list | tuple)]
+        holders = [held for held in level if isinstance(held, _HOLDERS)]
         if not holders:
             return False
         level = [

@@ -58,11 +58,20 @@ class _StandardStreams:
 
     async def write(self, text: str) -> None:
         unsent = memoryview(text.encode())
-        while unsent:
-            if not select.select([], [_STDOUT], [], 0)[1]:
-                await anyio.wait_writable(_STDOUT)
-            # No more than this is sure not to block.
-            unsent = unsent[os.write(_STDOUT, unsent[: select.PIPE_BUF]) :]
+        while unsent := unsent[_write_what_fits(unsent) :]:
+            await anyio.wait_writable(_STDOUT)
 
     async def flush(self) -> None:
         """Nothing is buffered."""
+
+
+def _write_what_fits(content: memoryview) -> int:
+    # Only for the moment, since other programs may share the pipe or terminal.
+    was_blocking = os.get_blocking(_STDOUT)
+    os.set_blocking(_STDOUT, False)
+    try:
+        return os.write(_STDOUT, content)
+    except BlockingIOError:
+        return 0
+    finally:
+        os.set_blocking(_STDOUT, was_blocking)
