@@ -5,6 +5,7 @@ Run as `python -m bench._light_hosts CONFIG...`.
 
 import asyncio
 import dataclasses
+import os
 import sys
 from contextlib import AsyncExitStack
 from pathlib import Path
@@ -78,4 +79,5 @@ async def main(paths: list[Path]) -> None:
 
 
 if __name__ == "__main__":
+    os.nice(10)  # Real hosts are other machines, and do not push the relay off its core.
     asyncio.run(main(list(map(Path, sys.argv[1:]))))
