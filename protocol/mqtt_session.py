@@ -39,7 +39,7 @@ class Session:
         self._loop = asyncio.get_running_loop()
         self._end: asyncio.Future[str] = self._loop.create_future()
         self._unsent: deque[Callable[[], object]] = deque()
-        self._is_writing = False
+        self._is_blocked = self._is_due = False
         self._socket: Any = client.socket()
         if self._socket is None:
             self._end.set_result(_CLOSED)
@@ -103,7 +103,7 @@ class Session:
 
     def _send(self, sending: Callable[[], object]) -> None:
         self._unsent.append(sending)
-        self._drive(lambda: None)
+        self._plan_writing()
 
     def _read(self) -> None:
         self._client.loop_read()
@@ -111,12 +111,10 @@ class Session:
         while self._client.socket() and not self._end.done() and self._socket.pending():
             self._client.loop_read()
 
-    def _write(self) -> None:
+    def _send_next(self) -> None:
         """One packet a turn, since masking a large one for a WebSocket takes milliseconds."""
-        if self._client.want_write():
-            self._client.loop_write()
-        else:
-            self._unsent.popleft()()
+        self._is_due = False
+        self._unsent.popleft()()
 
     def _keep_alive(self) -> None:
         interval_s = self._client.keepalive / _CHECKS_IN_A_KEEPALIVE
@@ -130,14 +128,21 @@ class Session:
             step()
         except Exception as error:  # paho raises all kinds at a packet that it cannot parse.
             self._finish(f"the connection failed with {error!r}")
-        if self._end.done() or self._client.socket() is None:
+        if self._client.socket() is None:
             self._finish(_CLOSED)
-        elif self._is_writing != bool(self._unsent or self._client.want_write()):
-            self._is_writing = not self._is_writing
-            if self._is_writing:
-                self._loop.add_writer(self._watched, self._drive, self._write)
-            else:
-                self._loop.remove_writer(self._watched)
+        self._plan_writing()
+
+    def _plan_writing(self) -> None:
+        if self._end.done():
+            return
+        was_blocked, self._is_blocked = self._is_blocked, self._client.want_write()
+        if self._is_blocked and not was_blocked:
+            self._loop.add_writer(self._watched, self._drive, self._client.loop_write)
+        elif was_blocked and not self._is_blocked:
+            self._loop.remove_writer(self._watched)
+        if self._unsent and not (self._is_blocked or self._is_due):
+            self._is_due = True
+            self._loop.call_soon(self._drive, self._send_next)
 
     def _finish(self, why: str) -> None:
         if not self._end.done():

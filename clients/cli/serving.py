@@ -1,7 +1,6 @@
 """The subcommands that run a relay."""
 
-import asyncio
-
+import anyio
 import click
 
 from labhand.agent.cli.logs import logged
@@ -23,4 +22,5 @@ def serve(stdio: bool, http: Address | None, tools: tuple[str, ...], where: Wher
     if stdio == (http is not None):
         raise SetupError("Give either --stdio or --http ADDR:PORT.")
     patterns = [pattern.strip() for listed in tools for pattern in listed.split(",")]
-    asyncio.run(wiring.serve(where, http, patterns))
+    # Under asyncio.run, the MCP SDK would find out at each of its steps which loop it is on.
+    anyio.run(wiring.serve, where, http, patterns)

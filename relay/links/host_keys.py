@@ -3,12 +3,15 @@
 import logging
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 
 from labhand.protocol.keys import Keyring, keyring_from_text
 from labhand.protocol.messages import NAME
 from labhand.protocol.problems import SetupError
 from labhand.protocol.settings import load_text
+
+_NAME = re.compile(NAME)
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +23,8 @@ class HostKeys:
         if not folder.is_dir():
             raise SetupError(f"{folder} is no folder. Check `host_keys` in the relay's config.")
         self._folder = folder
+        # Joining a path costs more than the look at the file.
+        self._path_of = lru_cache(maxsize=10_000)(lambda host: folder / f"{host}.pub")
         self._folder_modified: int | None = None
         self._loaded: dict[str, tuple[int, Keyring]] = {}
 
@@ -35,9 +40,9 @@ class HostKeys:
         return [host for host in hosts if not self.of(host)]
 
     def of(self, host: str) -> Keyring:
-        if not re.fullmatch(NAME, host):
+        if not _NAME.fullmatch(host):
             return {}
-        path = self._folder / f"{host}.pub"
+        path = self._path_of(host)
         try:
             modified = path.stat().st_mtime_ns
         except OSError:
