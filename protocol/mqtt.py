@@ -80,7 +80,9 @@ class BrokerConnection:
 
     async def _stay_connected(self) -> None:
         while True:
-            self._events.disconnected(await self._attempt())
+            why = await self._attempt()
+            # Not called from here, where an exception would end all further attempts.
+            asyncio.get_running_loop().call_soon(self._events.disconnected, why)
             await asyncio.sleep(self._retry_s)
             self._retry_s = min(2 * self._retry_s, _LONGEST_RETRY_S)
 
@@ -88,9 +90,9 @@ class BrokerConnection:
         """Why it ended."""
         try:
             client = await _dial(self._new_client(), self._settings)
+            session = Session(client, lambda: self._accepted(session), self._events)
         except Exception as error:
             return _reason(error)
-        session = Session(client, lambda: self._accepted(session), self._events)
         try:
             return await session.ended()
         finally:

@@ -14,6 +14,7 @@ from labhand.relay.links import LinkEvents
 from labhand.relay.links.host_keys import HostKeys
 
 _READY_WITHIN_S = 8.0
+_ASK_AGAIN_S = 2.0
 
 
 class BrokerLink:
@@ -49,11 +50,7 @@ class BrokerLink:
 
     def connected(self) -> None:
         self.trouble = None
-        echo = topics.echo(self._relay_id)
-        replies = topics.replies("+", self._relay_id)
-        self._broker.subscribe(topics.gone("+"), topics.presence("+"), replies, echo)
-        # MQTT does not mark the last retained message, but this one queues up behind it.
-        self._broker.publish(echo, b"", qos=1)
+        self._subscribe()
 
     def disconnected(self, why: str) -> None:
         self.trouble = self._unreachable(why)
@@ -61,11 +58,13 @@ class BrokerLink:
         self._settled.set()
 
     def acknowledged(self, refusal: str | None) -> None:
+        self.trouble = None
         if refusal:
             cause = f"The broker refuses what this relay sends ({refusal})."
-            next_step = "Give it the rules in the lab's broker/acl, and restart the relay."
+            next_step = "Give it the rules in the lab's broker/acl, and reload it."
             self.trouble = NoAnswer("broker_unreachable", cause, next_step)
             self._settled.set()
+            asyncio.get_running_loop().call_later(_ASK_AGAIN_S, self._subscribe)
 
     def received(self, topic: str, packet: bytes, retained: bool) -> None:
         if topic == topics.echo(self._relay_id):
@@ -81,6 +80,12 @@ class BrokerLink:
                 self._events.received(message, retained=retained)
         except BadPacket as reason:
             self._events.turned_away(host, reason)
+
+    def _subscribe(self) -> None:
+        echo, replies = topics.echo(self._relay_id), topics.replies("+", self._relay_id)
+        self._broker.subscribe(topics.gone("+"), topics.presence("+"), replies, echo)
+        # MQTT does not mark the last retained message, but this one queues up behind it.
+        self._broker.publish(echo, b"", qos=1)
 
     def _transmit(self, message: Addressed, content: bytes) -> None:
         self._broker.publish(topics.inbox(message.host), seal(content, self._key))

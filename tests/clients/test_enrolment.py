@@ -117,13 +117,18 @@ def test_a_host_that_the_broker_denies_says_so_and_joins_once_it_is_allowed(site
     assert run("labhand-agent", "doctor", "--config", config).returncode == 0
 
 
-def test_a_relay_that_the_broker_denies_says_so(site):
+def test_a_relay_that_the_broker_denies_says_so_until_it_is_allowed(site):
     site.broker.terminate()
     site.broker.wait()
-    (site.lab.folder / "lab/broker/acl").write_text("user nobody\ntopic read nothing\n")
-    site.enter(site.lab.broker())
-    done = run("labhand", "hosts", "--config", site.lab.relay_config)
-    assert (done.returncode, "refuses what this relay sends" in done.stderr) == (4, True)
+    acl = site.lab.folder / "lab/broker/acl"
+    rules = acl.read_text()
+    acl.write_text("user nobody\ntopic read nothing\n")
+    broker = site.enter(site.lab.broker())
+    client = site.client()
+    assert "refuses what this relay sends" in client.call("list_hosts")["summary"]
+    acl.write_text(rules)
+    broker.send_signal(signal.SIGHUP)
+    wait_for(lambda: client.call("list_hosts")["outcome"] == "answered", "the relay")
 
 
 def test_a_missing_folder_of_host_keys_is_not_an_empty_lab(site):
