@@ -4,7 +4,7 @@ Peers of different releases mix because unknown fields and unknown types are ign
 field needs a default, and nothing may be renamed.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -109,6 +109,10 @@ class Request(Addressed, kw_only=True):
 
 class Cancel(Addressed, kw_only=True):
     pass
+
+
+OnProgress = Callable[[float, float | None, str | None], None]
+"""Takes a `Progress`'s done, total and note."""
 
 
 class Progress(Addressed, kw_only=True):

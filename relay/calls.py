@@ -14,6 +14,7 @@ from labhand.protocol.messages import (
     NEEDS_CONFIRMATION,
     Caller,
     Confirmation,
+    OnProgress,
     confirmation_question,
 )
 from labhand.protocol.nesting import TOO_DEEP, is_too_deep
@@ -24,7 +25,7 @@ from labhand.protocol.stored import Freshness, from_ms, mark_as_stored, question
 from labhand.protocol.targets import Target
 from labhand.relay import fan_out
 from labhand.relay.config import AccessRule
-from labhand.relay.exchange import Exchange, OnProgress, Question
+from labhand.relay.exchange import Exchange, Question
 from labhand.relay.fleet import Host
 from labhand.relay.routing import route, take_text
 from labhand.relay.stored.shelf import Shelf

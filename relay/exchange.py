@@ -3,7 +3,6 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -14,6 +13,7 @@ from labhand.protocol.messages import (
     Caller,
     Cancel,
     Confirmation,
+    OnProgress,
     Ping,
     Pong,
     Progress,
@@ -31,7 +31,6 @@ _PING_TIMEOUT_S = 5.0
 _CLOCK_GOOD_FOR_S = 600.0
 
 _Response = TypeVar("_Response", Pong, Reply)
-OnProgress = Callable[[float, float | None, str | None], None]
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from labhand.protocol.channel import new_id
-from labhand.protocol.messages import Caller
+from labhand.protocol.messages import Caller, OnProgress
 from labhand.protocol.problems import REFUSAL, NoAnswer, Refused
 from labhand.protocol.results import ANSWERED, Error, Result, Source
 from labhand.protocol.selectors import Selector
@@ -49,7 +49,7 @@ def select_boxes(view: View, selector: Selector) -> tuple[list[Box], list[str]]:
 async def ask_all(
     boxes: Sequence[Box],
     ask: Callable[[int, Box], Awaitable[Result]],
-    report: Callable[[float, float | None, str | None], None],
+    report: OnProgress,
 ) -> dict[str, Result]:
     slots = asyncio.Semaphore(_AT_ONCE)
     step, done = max(1, len(boxes) // 20), 0

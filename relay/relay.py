@@ -10,13 +10,21 @@ from typing import Any
 from labhand.protocol.audit import AuditEntry
 from labhand.protocol.channel import new_id
 from labhand.protocol.envelope import BadPacket
-from labhand.protocol.messages import Addressed, Caller, Gone, Manifest, Message, Presence
+from labhand.protocol.messages import (
+    Addressed,
+    Caller,
+    Gone,
+    Manifest,
+    Message,
+    OnProgress,
+    Presence,
+)
 from labhand.protocol.problems import Failed, NoAnswer, Problem, Refused
 from labhand.protocol.results import Result
 from labhand.protocol.targets import suggest
 from labhand.relay.calls import Call, Clearance, Confirm, Ending, Recorder, Router
 from labhand.relay.config import ToolSettings
-from labhand.relay.exchange import Exchange, OnProgress
+from labhand.relay.exchange import Exchange
 from labhand.relay.fleet import Fleet, Host
 from labhand.relay.fleet_tools import FLEET_TOOLS
 from labhand.relay.links import Link

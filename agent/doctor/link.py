@@ -4,13 +4,11 @@ import asyncio
 from collections.abc import Iterator
 from datetime import timedelta
 
-from cryptography import x509
-
 from labhand.agent.doctor.findings import Patient, Verdict, note, ok, problem
 from labhand.agent.runtime.broker_link import MEND_THE_ACL
 from labhand.protocol import mqtt
+from labhand.protocol.certificates import load_certificate
 from labhand.protocol.results import utc_now
-from labhand.protocol.settings import load_text
 
 _CONNECT_WITHIN_S = 6.0
 _RENEW_AHEAD = timedelta(days=30)
@@ -42,7 +40,7 @@ def check_certificates(patient: Patient) -> Iterator[Verdict]:
         return
     new_authority = "Make a new lab with `labhand init`, and enrol every host in it."
     for path, remedy in ((broker.certificate, _RENEW), (broker.ca, new_authority)):
-        certificate = load_text(path, lambda text: x509.load_pem_x509_certificate(text.encode()))
+        certificate = load_certificate(path)
         start, end = certificate.not_valid_before_utc, certificate.not_valid_after_utc
         if now < start:
             yield problem(f"{path} is valid from {start:%F}, and it is {now:%F}.", _SET_THE_CLOCK)

@@ -3,16 +3,14 @@
 import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from datetime import datetime
-from pathlib import Path
 
-from cryptography import x509
 from msgspec import msgpack
 
 from labhand.agent.runtime.announcer import Announcer
 from labhand.agent.runtime.conversation import Conversation
 from labhand.agent.runtime.dispatch import Dispatcher
 from labhand.protocol import mqtt, topics
+from labhand.protocol.certificates import load_certificate
 from labhand.protocol.envelope import BadPacket, seal, verified_content
 from labhand.protocol.keys import Keyring, SecretKey
 from labhand.protocol.messages import Addressed, Announcement, Gone
@@ -43,7 +41,7 @@ class BrokerLink:
         self._announcer = announcer
         self.conversation = Conversation(dispatcher, self._transmit, local=False)
         self._broker = mqtt.BrokerConnection(settings, self, self._next_will)
-        self._certificate_expires = _expiry(settings.certificate)
+        self._certificate_expires = load_certificate(settings.certificate).not_valid_after_utc
         self._connection = 0
         self._announced_hash: str | None = None
 
@@ -110,7 +108,3 @@ class BrokerLink:
 
     def _seal(self, message: Announcement) -> bytes:
         return seal(msgpack.encode(message), self._key, compress=True)
-
-
-def _expiry(certificate: Path) -> datetime:
-    return x509.load_pem_x509_certificate(certificate.read_bytes()).not_valid_after_utc

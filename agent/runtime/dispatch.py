@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from labhand.agent.runtime.admission import Admission, Repeated
 from labhand.agent.runtime.grants import Authoriser
@@ -15,7 +15,7 @@ from labhand.agent.sdk.call import Call
 from labhand.agent.sdk.definition import Command
 from labhand.agent.store.audit_log import AuditLog
 from labhand.protocol.audit import AuditEntry, record_in_time
-from labhand.protocol.messages import CONTROL_PREFIX, Request
+from labhand.protocol.messages import CONTROL_PREFIX, OnProgress, Request
 from labhand.protocol.nesting import TOO_DEEP, is_too_deep
 from labhand.protocol.problems import NoAnswer, Problem, Refused
 from labhand.protocol.results import Result, Source
@@ -25,8 +25,6 @@ from labhand.protocol.targets import Target
 MAX_CALLS_IN_FLIGHT = 512
 # Queries end this much before the call does, so that a command can answer from what it has.
 _WRAP_UP_S = 0.2
-
-Report = Callable[[float, float | None, str | None], None]
 
 
 class Dispatcher:
@@ -50,7 +48,7 @@ class Dispatcher:
         self._authoriser = Authoriser()
         self._in_flight = 0
 
-    async def answer(self, request: Request, report: Report, *, local: bool) -> Ending | None:
+    async def answer(self, request: Request, report: OnProgress, *, local: bool) -> Ending | None:
         """Every ending is recorded. A request's second copy gets no answer: the first has one."""
         source = Source(host=self.host, device=request.target)
         entry = AuditEntry.begun(request.id, request.caller, request.command, request.arguments)
@@ -73,7 +71,7 @@ class Dispatcher:
         return result, attachments
 
     async def _answer(
-        self, request: Request, report: Report, local: bool, source: Source, entry: AuditEntry
+        self, request: Request, report: OnProgress, local: bool, source: Source, entry: AuditEntry
     ) -> Ending:
         now = time.monotonic()
         self._admission.admit(request, now)

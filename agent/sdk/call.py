@@ -1,11 +1,10 @@
 """One call in flight, and what every kind of target shows of it."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from labhand.protocol.messages import Caller
+from labhand.protocol.messages import Caller, OnProgress
 from labhand.protocol.targets import Target
 
 
@@ -16,7 +15,7 @@ class Call:
     target: Target
     deadline: float
     """On the monotonic clock."""
-    report: Callable[[float, float | None, str | None], None]
+    report: OnProgress
     ran: list[str] = field(default_factory=list)
     """What has been sent. While it is empty, the call can still be refused."""
     writes: bool = False

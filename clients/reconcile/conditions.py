@@ -2,16 +2,14 @@
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from pathlib import Path
 from typing import Literal
 
-from cryptography import x509
 from msgspec import Struct
 
 from labhand.clients.reconcile.survey import Box, Host, Survey
+from labhand.protocol.certificates import load_certificate
 from labhand.protocol.problems import SetupError
 from labhand.protocol.results import utc_text
-from labhand.protocol.settings import load_text
 from labhand.relay.config import RelayConfig
 
 _CERTIFICATE_NOTICE = timedelta(days=30)
@@ -60,15 +58,11 @@ def own_certificates(config: RelayConfig, now: datetime) -> Iterator[Condition]:
     paths = [broker.ca, broker.certificate] if broker else []
     for path in filter(None, [*paths, config.http.certificate]):
         try:
-            yield _certificate(str(path), _expiry(path), now, "Renew it.")
+            yield _certificate(
+                str(path), load_certificate(path).not_valid_after_utc, now, "Renew it."
+            )
         except SetupError as error:
             yield Condition("certificate", str(path), False, str(error))
-
-
-def _expiry(path: Path) -> datetime:
-    """Of a chain or a bundle, the first certificate's."""
-    certificate = load_text(path, lambda text: x509.load_pem_x509_certificate(text.encode()))
-    return certificate.not_valid_after_utc
 
 
 def _host(host: Host) -> Condition:
