@@ -128,18 +128,20 @@ def _host_row(host: Host) -> _Row:
 
 def _device_row(host: Host, target: Target) -> _Row:
     reservation = target.reservation
-    return _filled(
-        serial=target.name,
-        alias=target.alias,
-        host=host.name,
-        state=target.state if host.online else "host_offline",
-        model=target.facts.get("model"),
-        build=target.facts.get("build"),
-        labels=target.labels,
-        last_contact=target.last_contact and utc_text(target.last_contact),
-        snapshot_at=target.snapshot_at and utc_text(target.snapshot_at),
-        reserved_for=reservation and reservation.in_force and str(reservation),
-        next_step=target.next_step if host.online else host.offline().next_step,
+    state = target.state if host.online else "host_offline"
+    named = {"serial": target.name} | _filled(alias=target.alias) | {"host": host.name}
+    return (
+        named
+        | {"state": state}
+        | _filled(
+            model=target.facts.get("model"),
+            build=target.facts.get("build"),
+            labels=target.labels,
+            last_contact=target.last_contact and utc_text(target.last_contact),
+            snapshot_at=target.snapshot_at and utc_text(target.snapshot_at),
+            reserved_for=reservation and reservation.in_force and str(reservation),
+            next_step=target.next_step if host.online else host.offline().next_step,
+        )
     )
 
 

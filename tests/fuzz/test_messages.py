@@ -137,6 +137,7 @@ GOOD = msgpack.decode(msgpack.encode(PRESENCE))
     | st.tuples(st.just(GOOD), damaged_record(CATALOG, wire_values))
 )
 @example((GOOD | {"sent_at": "0001-01-01T00:00:00+23:00", "heartbeat_s": 0}, CATALOG))
+@example((GOOD | {"targets": [{"kind": "device", "name": "", "state": ""}]}, CATALOG))
 @example((GOOD | {"certificate_expires": "9999-12-31T23:59:59-23:00"}, CATALOG))
 def test_no_announcement_breaks_the_relays_tools(announced):
     async def scene():
