@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
+import anyio
 import mcp_types as types
 import msgspec
 from mcp.server.context import ServerRequestContext
@@ -48,7 +49,7 @@ class McpServer(Server[Any]):
         self._identify = identify
         self._questions = OpenQuestions()
         self._bus = InMemorySubscriptionBus()
-        self._handshake_sessions: list[ServerSession] = []
+        self._handshake_sessions: set[ServerSession] = set()
         self._background: set[asyncio.Task[None]] = set()
         super().__init__(
             "labhand",
@@ -106,8 +107,13 @@ class McpServer(Server[Any]):
 
     async def _remember_session(self, context: Context, _params: Any) -> None:
         """Clients of the handshake era hear of changes on their session, the others on the bus."""
-        self._handshake_sessions.append(context.session)
-        del self._handshake_sessions[:-_MAX_HANDSHAKE_SESSIONS]
+        if len(self._handshake_sessions) >= _MAX_HANDSHAKE_SESSIONS:
+            return
+        self._handshake_sessions.add(context.session)
+        try:
+            await anyio.sleep_forever()  # The SDK tells of a session's end only by cancelling this.
+        finally:
+            self._handshake_sessions.remove(context.session)
 
     def _tools_changed(self) -> None:
         self._spawn(self._announce_tools_changed())

@@ -1,3 +1,5 @@
+import asyncio
+import gc
 import json
 import re
 import subprocess
@@ -6,7 +8,11 @@ import urllib.request
 
 import jsonschema
 import pytest
+from mcp import Client
+from mcp.server.session import ServerSession
 
+from labhand.clients.wiring import Where, open_relay
+from labhand.relay.mcp.stdio import personal_server
 from support.lab import local_http_relay
 from support.mcp_client import mcp_client, stdio
 from support.processes import BIN, PATIENCE_S, run
@@ -75,6 +81,22 @@ def test_settings_for_a_tool_that_no_host_has_are_pointed_out(lab, tmp_path):
         "labhand", "serve", "--stdio", "--config", config, input=""
     ).stderr.splitlines()
     assert "[tools.app_log]. Did you mean app_logs" in warning
+
+
+def test_nothing_is_kept_of_a_session_that_has_ended(lab):
+    def sessions():
+        gc.collect()
+        return sum(type(each) is ServerSession for each in gc.get_objects())
+
+    async def scene():
+        async with open_relay(Where(agent_config=lab.config)) as relay:
+            server, before = personal_server(relay, "ann"), sessions()
+            for _ in range(10):
+                async with Client(server, mode="legacy") as client:
+                    await client.call_tool("list_hosts", {})
+            return sessions() - before
+
+    assert asyncio.run(scene()) < 5
 
 
 def test_http_stays_on_loopback(lab):
