@@ -42,7 +42,7 @@ class _LimitedProtocol(H11Protocol):
         awaited = self._awaited()
         self._next_look = self.loop.call_later(self._limits.stall_s, self._watch, awaited)
         if awaited is not None and awaited == awaited_before:
-            log.info("Closed a stalled HTTP connection from %s.", self.client and self.client[0])
+            log.info("Closed a stalled HTTP connection from %s.", self.client)
             self.transport.abort()
 
     def _awaited(self) -> object:

@@ -272,14 +272,18 @@ def test_http_refuses_odd_values(host, http, tool, arguments, client):
 
 
 def stall_in_four_ways(port, stack):
+    """The ports that the connections come from."""
     body, headers = call_body("picture", {"size": 16_000_000})
     headers |= {"Host": f"127.0.0.1:{port}", "Content-Length": len(body)}
     lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
     whole = f"POST /mcp HTTP/1.1\r\n{lines}\r\n".encode() + body
+    ports = []
     for sent in (b"", whole[:30], whole[:-5], whole):
         stalled = stack.enter_context(socket.create_connection(("127.0.0.1", port), PATIENCE_S))
         stalled.sendall(sent)
-    assert stalled.recv(12) == b"HTTP/1.1 200"
+        ports.append(stalled.getsockname()[1])
+    assert stalled.recv(12, socket.MSG_WAITALL) == b"HTTP/1.1 200"
+    return ports
 
 
 def test_http_clients_that_stall_hold_up_nobody_and_leave_nothing_open(host):
@@ -293,11 +297,13 @@ def test_http_clients_that_stall_hold_up_nobody_and_leave_nothing_open(host):
 def test_http_hangs_up_on_clients_that_stall_but_not_on_one_that_waits(host, tmp_path):
     with ExitStack() as stack:
         port = second_relay(host, tmp_path, "stall_s = 1", stack)
-        client = stack.enter_context(mcp_client(f"http://127.0.0.1:{port}/mcp"))
-        waiting = Held(client, "held_read", tmp_path)
-        stall_in_four_ways(port, stack)
-        wait_for(lambda: (tmp_path / "relay.log").read_text().count("stalled HTTP") >= 4)
-        assert waiting.let_go().ending() == ANSWERED
+        waiting = stack.enter_context(closing(HTTPConnection("127.0.0.1", port, PATIENCE_S)))
+        waiting.request("POST", "/mcp", *call_body("held_read", {"path": str(tmp_path / "runs")}))
+        for own in stall_in_four_ways(port, stack):
+            closed = f"stalled HTTP connection from ('127.0.0.1', {own})"
+            wait_for(lambda closed=closed: closed in (tmp_path / "relay.log").read_text(), closed)
+        (tmp_path / "runs.go").touch()
+        assert b'"outcome":"answered"' in waiting.getresponse().read()
 
 
 def test_http_connections_past_the_limit_are_turned_away(host, tmp_path):
