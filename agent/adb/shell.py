@@ -12,6 +12,7 @@ from labhand.agent.quoting import Argv
 _STDOUT, _STDERR, _EXIT, _CLOSE_STDIN = 1, 2, 3, 4
 _READ_BYTES = 256 * 1024
 _MOST_HELD_BYTES = 32 * 1024 * 1024
+_ENDING = re.compile(rb"(labhand[0-9a-f]{8}):([0-9]+)(\r*\n)\Z")
 
 Sink = Callable[[bytes], Awaitable[None]]
 
@@ -83,11 +84,11 @@ async def run_plain(connection: AdbConnection, argv: Argv, max_bytes: int) -> Ou
     await connection.request(f"shell:{argv.line}; echo {marker}:$?")
     # Translation can double the size.
     printed = await _read_up_to(connection.reader, 2 * max_bytes + 64)
-    ending = re.compile(rb"%b:([0-9]+)(\r*\n)\Z" % marker.encode())
-    if end := ending.search(printed, max(0, len(printed) - 64)):
-        stdout = printed[: end.start()].replace(end[2], b"\n")
+    end = _ENDING.search(printed, max(0, len(printed) - 64))
+    if end and end[1] == marker.encode():
+        stdout = printed[: end.start()].replace(end[3], b"\n")
         if len(stdout) <= max_bytes:
-            return Output(stdout, b"", int(end[1]))
+            return Output(stdout, b"", int(end[2]))
     elif connection.reader.at_eof():
         raise EOFError
     else:
