@@ -94,7 +94,7 @@ def scene(program, newer, broken, bundle):
     a_box_is_offered(key)
 
     member = {"user": "nobody", "group": "labhand", "extra_groups": [], "env": {}, "cwd": "/"}
-    assert "device_info" in run(COMMAND, "reload", **member)
+    assert "device_info" in run(COMMAND, "reload", "--json", **member)
     assert "Permission denied" in run(COMMAND, "reload", **member | {"group": 65534}, exit_code=2)
     assert "needs root" in run(COMMAND, "install", **member, exit_code=2)
 

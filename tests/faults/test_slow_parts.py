@@ -74,7 +74,7 @@ def test_an_answer_that_was_held_up_does_not_shorten_the_next_call():
             asyncio.get_running_loop().call_later(delay_s, exchange.received, answer)
 
         exchange = Exchange(SimpleNamespace(send=send))
-        host = SimpleNamespace(name="a", presence=SimpleNamespace(boot_id="b"))
+        host = SimpleNamespace(name="a", trusts_us=True, presence=SimpleNamespace(boot_id="b"))
         for name in "123":
             await exchange.ask(host, None, Question(name, ANN, "c", {}, False, 10))
         return expiries
@@ -95,7 +95,7 @@ def test_calls_share_a_ping_and_need_another_once_the_link_was_lost():
         asyncio.get_running_loop().call_soon(exchange.received, answer)
 
     exchange = Exchange(SimpleNamespace(send=send))
-    host = SimpleNamespace(name="a", presence=SimpleNamespace(boot_id="b"))
+    host = SimpleNamespace(name="a", trusts_us=True, presence=SimpleNamespace(boot_id="b"))
 
     async def ask(*names):
         questions = (Question(name, ANN, "c", {}, False, 10) for name in names)
