@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from typing import Any
 
 from slack_sdk.web.async_client import AsyncWebClient
@@ -104,12 +104,13 @@ class Bot:
         elif self._room.locked():
             await thread.post(_BUSY)
         else:
-            async with self._room:
-                await self._answer(thread, event["ts"], question, user, name)
+            await self._answer(thread, event["ts"], question, user, name)
 
     async def _answer(self, thread: Thread, ts: str, question: str, user: str, name: str) -> None:
         asker = SlackAsker(name, user, thread, self._buttons)
-        async with asker.showing_progress():
+        # The place is given up before the closing edit, which may wait long for Slack's rate limit.
+        async with AsyncExitStack() as closing, self._room:
+            await closing.enter_async_context(asker.showing_progress())
             earlier = await self._earlier(thread, ts) if ts != thread.ts else []
             transcript = await self._assistant.answer(question, asker, self._relay, earlier)
             kept = await asyncio.to_thread(self._transcripts.keep, transcript)

@@ -36,6 +36,7 @@ who = ["service:slack", "human:ann@example.com", "human:bob"]
 CHAT = """
 [slack]
 api_url = "{api}"
+questions_at_once = 50
 people = {{ UBOB = "human:bob" }}
 
 [relay]
